@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.20)
+project(rocm-doctor VERSION 0.1.0 LANGUAGES CXX)
+
+option(ROCM_DOCTOR_WORKLOAD "Build the worker, which needs LibTorch" ON)
+option(ROCM_DOCTOR_TESTS "Build the tests and benchmarks" OFF)
+option(ROCM_DOCTOR_WERROR "Treat compiler warnings as errors" OFF)
+option(ROCM_DOCTOR_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(ROCM_DOCTOR_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+set(ROCM_DOCTOR_PYTHON "${PROJECT_SOURCE_DIR}/.venv/bin/python" CACHE FILEPATH
+    "The Python whose torch the worker is built against")
+
+include(env/cmake/targets.cmake)
+include(env/cmake/dependencies.cmake)
+
+add_subdirectory(probes)
+add_subdirectory(lens/spec)
+add_subdirectory(env)
+add_subdirectory(doctor)
+if(ROCM_DOCTOR_WORKLOAD)
+  include(env/cmake/torch.cmake)
+  add_subdirectory(quant)
+  add_subdirectory(lens)
+endif()
+if(ROCM_DOCTOR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
