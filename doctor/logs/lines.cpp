@@ -1,0 +1,169 @@
+#include "doctor/logs/lines.h"
+
+#include <algorithm>
+#include <array>
+
+#include "probes/base/text.h"
+
+namespace rd::logs {
+namespace {
+
+constexpr size_t kDecodedAtOnce = 65536;
+constexpr size_t kLongestPiece = 4096;
+constexpr size_t kPieceOverlap = 512;  // so that a message on the cut is whole in the next piece
+constexpr size_t kLongestQuote = 300;
+
+// What each byte folds to. These three values stand for no character.
+constexpr char kDropped = 0;
+constexpr char kInspect = 1;  // may start a colour code or one of kSpellings
+constexpr char kBlank = ' ';
+constexpr auto kFolded = [] {
+  std::array<char, 256> table{};
+  for (int c = ' '; c < 256; ++c) {
+    table[c] = static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+  }
+  for (const unsigned char c : std::string_view("\"'`*")) table[c] = kDropped;
+  for (const unsigned char c : std::string_view("\x1b\\#^&\xc2\xe2")) table[c] = kInspect;
+  table['\t'] = kBlank;
+  return table;
+}();
+
+// Longer ways to write a character: HTML entities, typographic marks, and JSON's escapes.
+constexpr std::array<std::pair<std::string_view, char>, 16> kSpellings{{
+    {"&quot;", kDropped},
+    {"&#39;", kDropped},
+    {"&#x27;", kDropped},
+    {"&lt;", '<'},
+    {"&gt;", '>'},
+    {"&amp;", '&'},
+    {"&nbsp;", kBlank},
+    {"\\u003c", '<'},
+    {"\\u003e", '>'},
+    {"\\n", kBlank},
+    {"\u00a0", kBlank},
+    {"\u2502", kBlank},  // the frame of a Rich traceback
+    {"\u2018", kDropped},
+    {"\u2019", kDropped},
+    {"\u201c", kDropped},
+    {"\u201d", kDropped},
+}};
+
+// Bytes in the terminal code that starts `text`, or 0. Loggers and pagers spell ESC in many ways.
+size_t terminal_code_length(std::string_view text) {
+  static constexpr std::array<std::string_view, 8> kEscapes{"\x1b",    "\\x1b", "\\x1B", "\\033",
+                                                            "\\u001b", "#033",  "^[",    "\u241b"};
+  const auto* escape = std::ranges::find_if(kEscapes, [&](std::string_view spelling) {
+    return spelling[0] == text[0] && text.starts_with(spelling);
+  });
+  if (escape == kEscapes.end() || text.size() == escape->size()) return 0;
+  size_t at = escape->size();
+  const char kind = text[at++];
+  if (kind == '[') {  // ECMA-48 control sequence: parameters, then one final byte
+    while (at < text.size() && text[at] >= 0x20 && text[at] < 0x40) ++at;
+    return std::min(at + 1, text.size());
+  }
+  if (text[0] != '\x1b') return 0;
+  if (kind == '(') return std::min(at + 1, text.size());
+  if (kind != ']') return 0;
+  while (at < text.size() && text[at] != '\a' && text[at] != '\x1b') ++at;  // a title or a link
+  return std::min(at + (at < text.size() && text[at] == '\x1b' ? 2 : 1), text.size());
+}
+
+// The folded character for the kInspect byte that starts `text`, and how many bytes it stands for.
+std::pair<char, size_t> fold_special(std::string_view text) {
+  if (const size_t length = terminal_code_length(text)) return {kDropped, length};
+  for (const auto& [spelling, folded] : kSpellings) {
+    if (spelling[0] == text[0] && text.starts_with(spelling)) return {folded, spelling.size()};
+  }
+  return {text[0] == '\\' || text[0] == '\x1b' ? kDropped : text[0], 1};
+}
+
+// Writes at most `room` folded bytes. Returns how many bytes were read and how many written.
+std::pair<size_t, size_t> fold(std::string_view line, char* out, size_t room) {
+  size_t read = 0;
+  size_t written = 0;
+  char last = kBlank;
+  while (read < line.size() && written < room) {
+    char c = kFolded[static_cast<unsigned char>(line[read])];
+    size_t length = 1;
+    if (c == kInspect) std::tie(c, length) = fold_special(line.substr(read));
+    read += length;
+    if (c == kDropped || (c == kBlank && last == kBlank) || (c == '>' && written == 0)) continue;
+    out[written++] = last = c;
+  }
+  return {read, written > 0 && last == kBlank ? written - 1 : written};
+}
+
+std::string without_terminal_codes(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const size_t length = terminal_code_length(text);
+    if (length == 0) out += text[0] == '\t' ? ' ' : text[0];
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return out;
+}
+
+size_t character_start(std::string_view text, size_t at) {
+  if (at >= text.size()) return text.size();
+  for (int steps = 0; steps < 3 && at > 0 && (text[at] & 0xc0) == 0x80; ++steps) --at;
+  return at;
+}
+
+}  // namespace
+
+void LineSplitter::feed(std::string_view bytes) {
+  for (size_t at = 0; at < bytes.size(); at += kDecodedAtOnce) {
+    split(decoder_.decode(bytes.substr(at, kDecodedAtOnce), /*last=*/false));
+  }
+}
+
+void LineSplitter::finish() {
+  split(decoder_.decode({}, /*last=*/true));
+  split("\n");
+}
+
+void LineSplitter::split(std::string_view text) {
+  size_t start = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\n' && text[at] != '\r') continue;
+    if (at > start) append(text.substr(start, at - start));
+    if (!line_.empty()) sink_(number_, line_);
+    line_.clear();
+    if (text[at] == '\n') ++number_;
+    start = at + 1;
+  }
+  append(text.substr(start));
+}
+
+void LineSplitter::append(std::string_view text) {
+  while (line_.size() + text.size() > kLongestPiece) {
+    const size_t room = kLongestPiece - line_.size();
+    line_ += text.substr(0, room);
+    text.remove_prefix(room);
+    sink_(number_, line_);
+    line_.erase(0, kLongestPiece - kPieceOverlap);
+  }
+  line_ += text;
+}
+
+void append_folded(std::string_view line, std::string& out) {
+  const size_t start = out.size();
+  out.resize(start + line.size());
+  out.resize(start + fold(line, out.data() + start, line.size()).second);
+}
+
+std::string quotable(std::string_view line, size_t folded_at) {
+  const std::string whole = without_terminal_codes(line);
+  const std::string_view text = trim(whole);
+  if (text.size() <= kLongestQuote) return printable(text);
+  std::string scratch(folded_at, kBlank);
+  const size_t match = fold(text, scratch.data(), folded_at).first;
+  const size_t lead = std::min(match, kLongestQuote / 3);
+  const size_t from = character_start(text, std::min(match - lead, text.size() - kLongestQuote));
+  const size_t to = character_start(text, from + kLongestQuote);
+  return (from > 0 ? "..." : "") + printable(text.substr(from, to - from)) +
+         (to < text.size() ? "..." : "");
+}
+
+}  // namespace rd::logs
