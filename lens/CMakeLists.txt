@@ -1,0 +1,22 @@
+# What needs no LibTorch is kept apart: it compiles quickly, and the fuzz targets link it.
+rd_library(rd_lens_plain
+  files/header.cpp files/pickle.cpp
+  fit/ranks.cpp fit/workspace.cpp
+  text/bpe.cpp text/csv.cpp text/pattern.cpp text/progress.cpp text/prompts.cpp text/steps.cpp
+  text/table.cpp text/tokenizer.cpp
+  quant_job.cpp)
+target_link_libraries(rd_lens_plain PUBLIC rd_quant_files PRIVATE rd::pcre2 rd::utf8proc)
+
+rd_library(rd_lens
+  engine/attention.cpp engine/autograd.cpp engine/layerwise.cpp engine/mlp.cpp engine/pullback.cpp
+  files/lens_file.cpp files/merge.cpp
+  fit/fit.cpp fit/setup.cpp fit/sums.cpp
+  model/block.cpp model/device.cpp model/model.cpp
+  workload/reference.cpp workload/seeded.cpp workload/workload.cpp
+  worker.cpp)
+target_link_libraries(rd_lens PUBLIC rd_lens_plain rd_quant)
+# One unity file each: the headers cost more than all of the code.
+set_target_properties(rd_lens_plain rd_lens PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+rd_program(rocm-doctor-worker main.cpp)
+target_link_libraries(rocm-doctor-worker PRIVATE rd_lens)

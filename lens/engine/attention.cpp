@@ -1,0 +1,128 @@
+// Gradient flows only to earlier positions, so the valid ones need no others. The rows sit next to
+// the head width in every temporary, which makes each step one large product for each key head.
+#include "lens/engine/pullback.h"
+
+namespace rd::lens {
+namespace {
+
+// Back through the rotation and the head norm of the queries, or of the keys. Both scalings, and
+// the gain of the block's norm, are folded into two tables.
+class HeadPullback {
+ public:
+  HeadPullback(const Step& step, const Tensor& input_gain, const Norm& norm,
+               const Normalized& record) {
+    Tensor gain = input_gain.unsqueeze(2);
+    if (norm.weight.defined()) {
+      gain = gain * step.valid(record.gain) * norm.weight;
+      unit_ = step.valid(record.unit).to(step.type());
+    }
+    if (step.trace.cos.defined()) {
+      const Tensor cos = step.trace.cos.slice(0, step.first_position).unsqueeze(1);
+      const Tensor sin = step.trace.sin.slice(0, step.first_position).unsqueeze(1);
+      crossed_ = (gain * at::cat({sin, -sin}, 2)).to(step.type()).chunk(2, 2);
+      gain = gain * at::cat({cos, cos}, 2);
+    }
+    straight_ = gain.to(step.type());
+  }
+
+  // Both are [rows, positions, heads, head_width].
+  void operator()(Tensor out, const Tensor& gradient) const {
+    at::mul_out(out, gradient, straight_);
+    for (size_t half = 0; half < crossed_.size(); ++half) {
+      out.chunk(2, 3)[half].addcmul_(gradient.chunk(2, 3)[1 - half], crossed_[half]);
+    }
+    if (unit_.defined()) out.addcmul_((out * unit_).mean(3, true), unit_, -1);
+  }
+
+ private:
+  Tensor straight_;
+  std::vector<Tensor> crossed_;  // for each half of a head: what the other half adds
+  Tensor unit_;
+};
+
+class AttentionJacobian {
+ public:
+  AttentionJacobian(const Step& step, const Tensor& input_gain)
+      : config_(step.config),
+        first_(step.first_position),
+        output_(step.block.output.matrix(step.type())),
+        to_queries_(step, input_gain, step.block.query_norm, step.trace.query_in),
+        to_keys_(step, input_gain, step.block.key_norm, step.trace.key_in) {
+    const Trace& trace = step.trace;
+    const double scale = config_.score_scales[step.block.layer];
+    queries_ = trace.queries[0].slice(2, first_).flatten(1, 2) * scale;
+    keys_ = trace.keys[0].squeeze(1).contiguous() * scale;
+    values_ = trace.values[0].squeeze(1).contiguous();
+    attention_ = trace.attention[0].slice(2, first_).flatten(1, 2);
+    to_values_ = (attention_.slice(2, first_).mT() * input_gain).to(step.type()).contiguous();
+  }
+
+  // The gradient of the stacked query, key and value layers' outputs, times the norm's gain.
+  Tensor pull_back(const Tensor& carried) const {
+    const auto [rows, positions] = std::pair(carried.size(0), carried.size(1));
+    const auto [kv, head] = std::pair(config_.kv_heads, config_.head_width);
+    const int64_t asking = queries_.size(1);  // a group's queries, at all valid positions
+    const int64_t tokens = keys_.size(1);
+
+    const Tensor mixed = carried.to(output_.scalar_type())
+                             .matmul(output_)
+                             .view({rows, positions, config_.heads, head})
+                             .permute({2, 1, 0, 3})
+                             .contiguous();
+    const Tensor scores = mixed.view({kv, -1, head}).bmm(values_.mT()).view({kv, asking, rows, -1});
+    scores.mul_(attention_.unsqueeze(2));  // with the next line, back through the softmax
+    scores.addcmul_(scores.sum(3, true), attention_.unsqueeze(2), -1);
+
+    const Tensor out = at::empty({rows, positions, config_.heads + 2 * kv, head}, mixed.options());
+    const std::vector<Tensor> parts = out.split_with_sizes({config_.heads, kv, kv}, 2);
+    to_queries_(parts[0], scores.view({kv, -1, tokens})
+                              .bmm(keys_)
+                              .view({-1, positions, rows, head})
+                              .permute({2, 1, 0, 3}));
+    to_keys_(parts[1], scores.view({kv, asking, -1})
+                           .mT()
+                           .bmm(queries_)
+                           .view({kv, rows, tokens, head})
+                           .slice(2, first_)
+                           .permute({1, 2, 0, 3}));
+    parts[2].copy_(to_values_.bmm(mixed.view({kv, asking, -1}))
+                       .view({kv, positions, rows, head})
+                       .permute({2, 1, 0, 3}));
+    return out.flatten(2);
+  }
+
+ private:
+  const ModelConfig& config_;
+  int64_t first_;
+  Tensor output_;  // [width, heads * head_width]
+  HeadPullback to_queries_;
+  HeadPullback to_keys_;
+  Tensor queries_;    // [kv_heads, asking, head_width]
+  Tensor keys_;       // [kv_heads, tokens, head_width]
+  Tensor values_;     // like the keys
+  Tensor attention_;  // [kv_heads, asking, tokens]
+  Tensor to_values_;  // [kv_heads, positions, asking]
+};
+
+}  // namespace
+
+Tensor pull_back_attention(const Step& step, const Tensor& carried, bool carry_on) {
+  const NormedInput input(step, step.block.attention_norm, step.trace.attention_in, step.block.qkv);
+  const AttentionJacobian jacobian(step, input.gain);
+  const int64_t rows = carried.size(0);
+  const int64_t widest =
+      std::max(input.matrix.size(0), step.config.heads * step.trace.output.size(1));
+  const int64_t chunk = rows_per_chunk(carried, carried.size(1) * widest);
+  Tensor sums = at::empty({rows, step.config.width}, carried.options());
+  for (int64_t first = 0; first < rows; first += chunk) {
+    const Tensor part = carried.slice(0, first, first + chunk);
+    const Tensor gradient = jacobian.pull_back(part);
+    if (carry_on) input.add_pullback(part, gradient);
+    const Tensor sum = sums.slice(0, first, first + chunk).copy_(part.sum(1));
+    if (!carry_on) sum.add_(input.summed_pullback(gradient));
+    step.progress(static_cast<double>(first + part.size(0)) / static_cast<double>(rows));
+  }
+  return sums;
+}
+
+}  // namespace rd::lens

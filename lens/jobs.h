@@ -1,0 +1,17 @@
+// The worker's commands. Each takes the JSON job that the doctor built from the command line,
+// prints its result, and throws on failure.
+#pragma once
+
+#include "lens/spec/json.h"
+
+namespace rd::lens {
+
+void run_workload(const Json& job);
+void run_fit(const Json& job);
+void run_merge(const Json& job);
+void run_quant(const Json& job);
+
+// Writes to stdout, and throws if that fails.
+void print(const std::string& text);
+
+}  // namespace rd::lens

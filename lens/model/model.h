@@ -1,0 +1,77 @@
+// A model's weights on a device: kept there, or read again a block at a time.
+#pragma once
+
+#include <functional>
+#include <future>
+#include <map>
+#include <string>
+
+#include "lens/model/block.h"
+#include "lens/spec/hub.h"
+#include "lens/spec/layout.h"
+#include "lens/text/bpe.h"
+
+namespace rd::lens {
+
+// Where weights come from.
+struct Weights {
+  ModelConfig config;
+  std::string fingerprint;
+  // A new CPU tensor with `count` rows from `first` on; a count of -1 is all of them.
+  std::function<Tensor(const std::string& name, int64_t first, int64_t count)> read;
+};
+
+// Downloads the files if need be and checks them against the config. Throws InputError.
+Weights open_weights(const ModelSource& source);
+
+struct Placement {
+  at::Device device = at::kCPU;
+  at::ScalarType type = at::kFloat;  // of the arithmetic
+  bool int8 = false;                 // quantize the block matrices as they are read
+  bool stream = false;
+};
+
+// The final norm and the LM head.
+struct Unembedding {
+  Norm norm;
+  double epsilon = 0;
+  Tensor head;  // [vocabulary, width]
+
+  // [n, width] to fp32 logits [n, vocabulary].
+  Tensor operator()(const Tensor& hidden) const;
+};
+
+class Model {
+ public:
+  static constexpr int64_t kNoLayer = -1;
+
+  Model(Weights weights, Placement placement);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  const ModelConfig& config() const { return weights_.config; }
+  const Placement& placement() const { return placement_; }
+
+  // [1, tokens, width]. Only the rows in use are read.
+  Tensor embed(const Tokens& tokens) const;
+  // Starts reading block `next` meanwhile. When streaming, let go of one block before asking for
+  // another, or three are in memory.
+  Block block(int64_t layer, int64_t next);
+  // The outputs of blocks 0 to `last`, each [1, tokens, width]. `next` is wanted after them.
+  std::vector<Tensor> run(const Tokens& tokens, int64_t last, int64_t next = kNoLayer);
+  Unembedding unembedding() const;
+
+ private:
+  Tensor whole(const std::string& name) const { return weights_.read(name, 0, -1); }
+  Norm read_norm(const std::string& name) const;
+  Linear read_linear(const LinearSpec& spec) const;
+  Block read_block(int64_t layer) const;
+
+  Weights weights_;
+  Placement placement_;
+  std::map<int64_t, Block> resident_;
+  int64_t coming_layer_ = kNoLayer;
+  std::future<Block> coming_;  // last, so that it ends before what it reads is destroyed
+};
+
+}  // namespace rd::lens

@@ -1,0 +1,78 @@
+#include "lens/worker.h"
+
+#include <ATen/Parallel.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "lens/jobs.h"
+#include "lens/spec/hub.h"
+#include "lens/text/progress.h"
+#include "probes/base/file.h"
+#include "probes/base/text.h"
+#include "quant/interrupt.h"
+
+namespace rd::lens {
+namespace {
+
+void run_resolve(const Json& job) {
+  const ModelSource source = locate_model(text_member(job, "model"), text_member(job, "python"));
+  source.fetch_weights();
+  print(Json{{"path", source.folder.string()}}.dump() + "\n");
+}
+
+// The engine frees and allocates the same temporaries thousands of times. By default glibc would
+// hand them back to the kernel each time, and fault them in again.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);  // the most that glibc allows
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  ::mallopt(M_ARENA_MAX, 1);  // so that the reading thread's blocks reuse the same memory
+#endif
+}
+
+int fail(std::string_view message, int code) {
+  note("rocm-doctor: " + printable(message.substr(0, message.find('\n'))));
+  return code;
+}
+
+}  // namespace
+
+void print(const std::string& text) {
+  if (const int error = write_all(STDOUT_FILENO, text)) {
+    throw std::system_error(error, std::generic_category(), "cannot write the output");
+  }
+}
+
+int worker_main(int argc, char** argv) {
+  static const std::map<std::string, void (*)(const Json&)> commands{{"workload", run_workload},
+                                                                     {"model.resolve", run_resolve},
+                                                                     {"lens.fit", run_fit},
+                                                                     {"lens.merge", run_merge},
+                                                                     {"quant", run_quant}};
+  if (argc != 2) return fail("this program is rocm-doctor's worker; run rocm-doctor", kExitUsage);
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an error like a full disk
+  keep_freed_memory();
+  try {
+    const Json job = parse_json(argv[1], "the job");
+    const auto command = commands.find(text_member(job, "command"));
+    if (command == commands.end()) throw InputError("the worker does not know this command");
+    at::init_num_threads();
+    command->second(job);
+    return kExitReady;
+  } catch (const quant::Interrupted& interrupted) {
+    std::raise(interrupted.signal);  // so that a calling script stops too
+    return kExitBroken;
+  } catch (const InputError& error) {
+    return fail(error.what(), kExitUsage);
+  } catch (const UnavailableError& error) {
+    return fail(error.what(), kExitUnknown);
+  } catch (const c10::Error& error) {
+    return fail(error.what_without_backtrace(), kExitBroken);
+  } catch (const std::exception& error) {
+    return fail(error.what(), kExitBroken);
+  }
+}
+
+}  // namespace rd::lens
