@@ -11,7 +11,4 @@ void run_fit(const Json& job);
 void run_merge(const Json& job);
 void run_quant(const Json& job);
 
-// Writes to stdout, and throws if that fails.
-void print(const std::string& text);
-
 }  // namespace rd::lens

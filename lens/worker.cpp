@@ -2,14 +2,12 @@
 
 #include <ATen/Parallel.h>
 #include <malloc.h>
-#include <unistd.h>
 
 #include <csignal>
 
 #include "lens/jobs.h"
 #include "lens/spec/hub.h"
 #include "lens/text/progress.h"
-#include "probes/base/file.h"
 #include "probes/base/text.h"
 #include "quant/interrupt.h"
 
@@ -38,12 +36,6 @@ int fail(std::string_view message, int code) {
 }
 
 }  // namespace
-
-void print(const std::string& text) {
-  if (const int error = write_all(STDOUT_FILENO, text)) {
-    throw std::system_error(error, std::generic_category(), "cannot write the output");
-  }
-}
 
 int worker_main(int argc, char** argv) {
   static const std::map<std::string, void (*)(const Json&)> commands{{"workload", run_workload},

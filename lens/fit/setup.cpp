@@ -172,8 +172,8 @@ void FitSetup::announce(int64_t done) const {
        (skipped > 0 ? " (" + std::to_string(skipped) + " skipped as too short)" : ""));
   note("plan      " + join(how, ", "));
   note("expect    " + format_size(fit_memory(config, shape, plan)) + " of memory and about " +
-       format_seconds(flops / (kEfficiency * speed)) + ", at a measured " + fixed(speed / 1e9, 1) +
-       " GFLOP/s");
+       format_seconds(flops / (kEfficiency * speed)) + " (" + fixed(flops / 1e12, 2) +
+       " TFLOP at " + fixed(speed / 1e9, 1) + " GFLOP/s)");
   if (placement.device.is_cpu() && placement.type != at::kFloat &&
       measure_flops(placement.device, at::kFloat) > 2 * speed) {
     note(

@@ -4,11 +4,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <system_error>
 
 #include "lens/spec/format.h"
 #include "probes/base/file.h"
 
 namespace rd::lens {
+
+void print(const std::string& text) {
+  if (const int error = write_all(STDOUT_FILENO, text)) {
+    throw std::system_error(error, std::generic_category(), "cannot write the output");
+  }
+}
 
 void note(const std::string& line) { write_all(STDERR_FILENO, line + "\n"); }
 

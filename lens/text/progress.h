@@ -1,4 +1,4 @@
-// A progress bar on a terminal's stderr; elsewhere, such as in a log, a line now and then.
+// What a job tells its user: results on stdout, notes and progress on stderr.
 #pragma once
 
 #include <chrono>
@@ -16,9 +16,12 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
+// Writes to stdout, and throws if that fails.
+void print(const std::string& text);
 // A line on stderr, written at once so that the lines of several ranks do not mix.
 void note(const std::string& line);
 
+// A bar on a terminal; elsewhere, such as in a log, a line now and then.
 class Progress {
  public:
   // `start` is the share that an earlier run did. Several ranks on one terminal use lines.

@@ -126,10 +126,10 @@ Tokens Tokenizer::encode_prompt(std::string_view text) const {
 }
 
 std::string Tokenizer::bytes(int64_t id) const {
-  if (added_spellings_.contains(id)) return added_spellings_.at(id);
-  if (!spellings_.contains(id)) return "<id " + std::to_string(id) + ">";
-  const std::string& token = spellings_.at(id);
-  if (byte_level_) return bytes_from_alphabet(token).value_or(token);
+  const bool added = added_spellings_.contains(id);
+  if (!added && !spellings_.contains(id)) return "<id " + std::to_string(id) + ">";
+  const std::string& token = (added ? added_spellings_ : spellings_).at(id);
+  if (byte_level_) return added ? token : bytes_from_alphabet(token).value_or(token);
   if (bpe_.falls_back_to_bytes() && token.size() == 6 && token.starts_with("<0x")) {
     if (const auto byte = parse_integer<uint8_t>(token.substr(3, 2), 16)) {
       return {static_cast<char>(*byte)};

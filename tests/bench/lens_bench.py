@@ -1,0 +1,164 @@
+"""Benchmarks of the lens and the quantizer. docs/performance.md has the method and the figures.
+
+Run it with the Python that the worker was built for, on an otherwise idle machine.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+import transformers
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "lens"))
+import support  # noqa: E402
+
+TOKENS = 128
+BASELINE_ROWS = 64  # every backward pass costs the same, so a few are timed and scaled
+# width, MLP width, heads, key-value heads
+QWEN3 = {"0.6B": (1024, 3072, 16, 8), "1.7B": (2048, 6144, 16, 8), "32B": (5120, 25600, 64, 8)}
+
+
+def timed(action) -> tuple[float, object]:
+    start = time.perf_counter()
+    result = action()
+    return time.perf_counter() - start, result
+
+
+def mebibytes(count: float) -> str:
+    return f"{count / 2**20:.0f} MiB"
+
+
+def qwen3_shaped(size: str, blocks: int):
+    width, mlp, heads, kv_heads = QWEN3[size]
+    shape = {"intermediate_size": mlp, "num_key_value_heads": kv_heads, "head_dim": 128}
+    return support.random_model("qwen3", width, blocks, heads, **shape)
+
+
+def product_peak() -> float:
+    a, out = torch.randn(2048, 2048), torch.empty(2048, 2048)
+    return 2 * 2048**3 / min(timed(lambda: torch.mm(a, a, out=out))[0] for _ in range(8))
+
+
+def planned_flops(said: str) -> float:
+    return float(re.search(r"([\d.]+) TFLOP", said)[1]) * 1e12
+
+
+def speed(options, home: Path) -> None:
+    """`lens fit` on one prompt, beside autograd in PyTorch and transformers."""
+    if options.model in QWEN3:
+        source = support.save(qwen3_shaped(options.model, options.blocks), home, torch.bfloat16)
+    else:
+        source = options.model
+    (ids,) = support.random_prompts(TOKENS)
+    prompts = support.write_prompts(home / "prompts.jsonl", [ids])
+    peak = product_peak()
+    arguments = support.fit_arguments(source, prompts, home / "lens.pt")
+    seconds, (memory, said) = timed(lambda: support.peak_memory(*arguments))
+    lens = support.load(home / "lens.pt")
+
+    baseline = [sys.executable, __file__, "baseline", "--model", str(source), "--home", str(home)]
+    theirs = json.loads(subprocess.check_output(baseline))
+    first_rows = {layer: matrix[:BASELINE_ROWS] for layer, matrix in lens["J"].items()}
+    error = support.worst_error(first_rows, support.load(home / "baseline.pt"))
+    print(
+        f"{options.model}, {len(lens['J']) + 1} blocks: {seconds:.1f} s against "
+        f"{theirs['seconds']:.0f} s, {theirs['seconds'] / seconds:.2f} times; "
+        f"{planned_flops(said) / seconds / peak:.0%} of {peak / 1e9:.0f} GFLOP/s; "
+        f"{mebibytes(memory)} against {mebibytes(theirs['memory'])}; error {error:.1e}"
+    )
+
+
+def baseline(options, _home: Path) -> None:
+    """The other half of `speed`, in a process of its own for the sake of its peak memory."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32)
+    model.requires_grad_(False)
+    (ids,) = support.random_prompts(TOKENS)
+    layers = list(range(len(support.blocks(model)) - 1))
+    one, _ = timed(lambda: support.prompt_jacobians(model, ids, layers, rows=8))
+    one, _ = timed(lambda: support.prompt_jacobians(model, ids, layers, rows=8))  # now warm
+    many, rows = timed(lambda: support.prompt_jacobians(model, ids, layers, rows=BASELINE_ROWS))
+    torch.save(rows, options.home / "baseline.pt")
+    seconds = one + (many - one) * (model.config.hidden_size - 8) / (BASELINE_ROWS - 8)
+    memory = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+    print(json.dumps({"seconds": seconds, "memory": memory}))
+
+
+def memory(options, home: Path) -> None:
+    """Streaming at a large model's width, against the estimate that `lens fit` prints."""
+    folder = support.save(qwen3_shaped(options.model, options.blocks), home, torch.bfloat16)
+    prompts = support.write_prompts(home / "p.jsonl", support.random_prompts(options.tokens))
+    arguments = support.fit_arguments(folder, prompts, home / "lens.pt", "--stream")
+    measured, said = support.peak_memory(*arguments)
+    print(f"measured {measured / 2**30:.2f} GiB, estimated", re.search(r"expect +(.*?B)", said)[1])
+
+
+def quant(options, home: Path) -> None:
+    """`quant` beside copying the same files; both end with the data on disk."""
+    model = qwen3_shaped(options.model, options.blocks)
+    folder = support.save(model, home / "model", torch.bfloat16)
+    largest = 2 * max(weight.numel() for weight in model.parameters())
+    size = sum(file.stat().st_size for file in folder.iterdir())
+    out = home / "out"
+
+    def best_of_three(action) -> tuple[float, object]:
+        runs = []
+        for _ in range(3):
+            shutil.rmtree(out, ignore_errors=True)
+            os.sync()
+            runs.append(timed(action))
+        return min(runs)
+
+    cached, _ = best_of_three(lambda: subprocess.check_call(["cp", "-r", folder, out]))
+    synced, _ = best_of_three(lambda: (subprocess.check_call(["cp", "-r", folder, out]), os.sync()))
+    ours, (peak, _) = best_of_three(
+        lambda: support.peak_memory("quant", "--model", folder, "--out", out)
+    )
+    print(
+        f"{size / 1e9:.1f} GB: quant {size / ours / 1e6:.0f} MB/s; cp and sync "
+        f"{size / synced / 1e6:.0f} MB/s; cp alone {size / cached / 1e6:.0f} MB/s; "
+        f"peak {mebibytes(peak)}, largest tensor {mebibytes(largest)}"
+    )
+
+
+def ranks(options, home: Path) -> None:
+    """Two one-thread ranks under torchrun against one, the launcher's start-up included."""
+    folder = support.save(support.random_model(width=512, layers=options.blocks), home / "model")
+    prompts = support.write_prompts(home / "p.jsonl", support.random_prompts(*[TOKENS] * 8))
+    seconds = []
+    for count in 1, 2:
+        fit = support.command(*support.fit_arguments(folder, prompts, home / f"{count}.pt"))
+        launch = [*support.torchrun(count), *fit]
+        threads = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+        start = time.perf_counter()
+        subprocess.run(launch, env=threads, check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    error = support.worst_error(support.load(home / "2.pt")["J"], support.load(home / "1.pt")["J"])
+    print(
+        f"one rank {seconds[0]:.1f} s, two {seconds[1]:.1f} s: "
+        f"{seconds[0] / seconds[1]:.2f} times; the lenses differ by {error:.1e}"
+    )
+
+
+def main() -> None:
+    benchmarks = {run.__name__: run for run in (speed, baseline, memory, quant, ranks)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=benchmarks)
+    parser.add_argument("--model", default="0.6B", help=f"{', '.join(QWEN3)}, or a real model")
+    parser.add_argument("--blocks", type=int, default=4)
+    parser.add_argument("--tokens", type=int, default=20, help="for `memory`")
+    parser.add_argument("--home", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home:
+        benchmarks[options.benchmark](options, Path(home))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""A real model from the Hugging Face hub. Skipped if it cannot be had."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import support
+import torch
+import transformers
+from test_tokenizer import assert_same_tokens
+
+NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="module")
+def folder() -> Path:
+    job = json.dumps({"command": "model.resolve", "model": NAME, "python": sys.executable})
+    result = subprocess.run(
+        [support.BIN / "rocm-doctor-worker", job], capture_output=True, text=True
+    )
+    if "cannot download" in result.stderr:
+        pytest.skip(result.stderr.splitlines()[-1])
+    return Path(json.loads(result.stdout)["path"])
+
+
+def test_its_tokenizer_matches(folder):
+    assert_same_tokens(folder)
+
+
+def test_the_workload_passes_and_its_jacobian_and_readout_match_transformers(folder, tmp_path):
+    job = json.dumps({"command": "workload", "device": "cpu", "model": NAME})
+    report = json.loads(subprocess.check_output([support.BIN / "rocm-doctor-worker", job]))
+    assert all(comparison["passed"] for comparison in report["comparisons"])
+    prompt, layer = report["readout"]["prompt"], report["readout"]["layer"]
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    model.requires_grad_(False)
+    ids = [tokenizer.bos_token_id, *tokenizer(prompt, add_special_tokens=False).input_ids]
+    skip = min(16, len(ids) // 2)
+    (tmp_path / "prompt.txt").write_text(prompt)
+    options = "--layers", layer, "--skip-first", skip
+    jacobian = support.fit(NAME, tmp_path / "prompt.txt", tmp_path / "lens.pt", *options)["J"][
+        layer
+    ]
+    expected = support.prompt_jacobians(model, ids, [layer], skip=skip, batch=16, rows=64)
+    assert support.worst_error({layer: jacobian[:64]}, expected) < 1e-4
+
+    hidden = support.block_outputs(model, torch.tensor([ids]))[layer][0, -1]
+    best = model.lm_head(model.model.norm(jacobian @ hidden)).topk(5).indices
+    assert report["readout"]["tokens"] == [tokenizer.decode(token) for token in best]
