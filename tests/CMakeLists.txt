@@ -30,7 +30,12 @@ endfunction()
 rd_library(rd_fuzz_replay fuzz/replay.cpp)
 target_link_libraries(rd_fuzz_replay PRIVATE rd_base)
 
+rd_library(rd_test_support support/layouts.cpp support/machine.cpp)
+target_link_libraries(rd_test_support PUBLIC rd_doctor)
+target_compile_options(rd_test_support PRIVATE -O0)
+
 add_subdirectory(probes)
+add_subdirectory(logs)
 add_subdirectory(env)
 add_subdirectory(doctor)
 if(ROCM_DOCTOR_WORKLOAD)

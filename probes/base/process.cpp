@@ -81,7 +81,7 @@ class Launch {
 }
 
 // Waits briefly for output and takes it. Returns whether there was any.
-bool collect(Pipe& out, Pipe& err, Outcome& outcome, int wait_ms) {
+bool collect(Pipe& out, Pipe& err, bool echo_err, Outcome& outcome, int wait_ms) {
   std::array<pollfd, 2> fds{{{out.read.get(), POLLIN, 0}, {err.read.get(), POLLIN, 0}}};
   if (::poll(fds.data(), fds.size(), wait_ms) <= 0) return false;
   std::array<char, 65536> buffer;
@@ -90,6 +90,7 @@ bool collect(Pipe& out, Pipe& err, Outcome& outcome, int wait_ms) {
     std::string& text = i == 0 ? outcome.out : outcome.err;
     const ssize_t got = ::read(fds[i].fd, buffer.data(), buffer.size());
     if (got > 0) text.append(buffer.data(), static_cast<size_t>(got));
+    if (got > 0 && i == 1 && echo_err) write_all(STDERR_FILENO, {buffer.data(), size_t(got)});
     if (got == 0) (i == 0 ? out : err).read.close();
     if (text.size() > 2 * kKeptOutput) text.erase(0, text.size() - kKeptOutput);
   }
@@ -154,10 +155,10 @@ Outcome run(const Command& command) {
       outcome.end = Outcome::End::kTimedOut;
       return outcome;
     }
-    collect(out, err, outcome, out.read || err.read ? 20 : 2);
+    collect(out, err, command.echo_err, outcome, out.read || err.read ? 20 : 2);
   }
   if (command.deadline) ::kill(-child, SIGKILL);
-  for (int reads = 0; reads < 64 && collect(out, err, outcome, 0);) ++reads;
+  for (int reads = 0; reads < 64 && collect(out, err, command.echo_err, outcome, 0);) ++reads;
   outcome.end = WIFEXITED(status) ? Outcome::End::kExited : Outcome::End::kSignalled;
   outcome.code = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
   return outcome;

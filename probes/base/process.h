@@ -17,6 +17,7 @@ struct Command {
   std::optional<std::chrono::milliseconds> deadline = {};
   bool capture_out = true;  // otherwise the child shares our stream
   bool capture_err = true;
+  bool echo_err = false;  // show the captured stream as it comes, for a child's progress
 };
 
 struct Outcome {

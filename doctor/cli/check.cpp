@@ -1,0 +1,240 @@
+// `rocm-doctor` and `rocm-doctor check`.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "doctor/cli/cli.h"
+#include "doctor/cli/config.h"
+#include "doctor/examine.h"
+#include "doctor/report/render.h"
+#include "doctor/snapshot/redact.h"
+#include "doctor/supervisor.h"
+#include "probes/base/file.h"
+
+namespace rd {
+namespace {
+
+struct CheckOptions {
+  MachineOptions machine;
+  Examination plan;
+  std::string device = "auto";
+  Strings only;
+  Strings ignore;
+  std::string format;
+  std::string output;
+  std::string baseline;
+  std::string config;
+  std::chrono::milliseconds timeout{};
+  bool list = false;
+  Style style;
+};
+
+void add_check_options(CLI::App& command, CheckOptions& options) {
+  Examination& plan = options.plan;
+  Demands& demands = plan.demands;
+  const auto add_list = [&](const char* name, Strings& values, const char* type, const char* help) {
+    return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+  };
+  command.add_option("--device", options.device, "auto, cpu or a GPU's number")
+      ->type_name("DEVICE");
+  add_machine_options(command, options.machine);
+  add_size_option(command, "--need", demands.need_bytes, "Fail unless a GPU can allocate this");
+  add_size_option(command, "--min-free", demands.min_free_bytes,
+                  "Exit 5 unless each GPU has this free");
+  add_duration_option(command, "--wait", plan.wait, "How long to wait for --min-free");
+  add_list("--expect-arch", demands.expect_archs, "GFX", "Fail unless the GPUs are of this target")
+      ->delimiter(',');
+  command
+      .add_option_function<size_t>(
+          "--expect-gpus", [&demands](size_t count) { demands.expect_gpus = count; },
+          "Fail unless exactly this many are visible")
+      ->type_name("N")
+      ->check(CLI::Range(1, 4096).description(""));
+  command.add_flag("--expect-torch", demands.expect_torch, "Fail without a ROCm torch");
+  command.add_flag("--strict", plan.strict, "Count warnings as errors");
+  add_list("--only", options.only, "ID", "Report only these ids or prefixes");
+  add_list("--ignore", options.ignore, "ID[=WHY]", "Leave these out of the verdict");
+  command.add_option("--baseline", options.baseline, "Show what changed since this snapshot")
+      ->type_name("FILE");
+  add_duration_option(command, "--probe-timeout", plan.probe_timeout,
+                      "The limit for each live probe (60s)");
+  add_duration_option(command, "--timeout", options.timeout,
+                      "The limit for the run, after any --wait");
+  add_format_options(command, options.format,
+                     {"text", "json", "markdown", "github", "junit", "prometheus"});
+  command.add_option("-o,--output", options.output, "Write the report here, atomically")
+      ->type_name("FILE");
+  command.add_flag("-v,--verbose", plan.verbose, "Show all evidence, and the probes' output");
+  command.add_option("--config", options.config, "Read these options from a TOML file")
+      ->type_name("FILE");
+}
+
+// What CLI11 cannot check, since some of it may come from the config file.
+void settle(CheckOptions& options) {
+  Examination& plan = options.plan;
+  plan.demands.device = Device::parse(options.device);
+  plan.filter = Filter(options.only, options.ignore);
+  for (std::string& arch : plan.demands.expect_archs) {
+    arch = lower(trim(arch));
+    if (override_value(arch).empty()) {
+      throw InputError("--expect-arch: '" + printable(arch) + "' is not a target, such as gfx1151");
+    }
+  }
+  if (plan.wait.count() > 0 && !plan.demands.min_free_bytes)
+    throw InputError("--wait needs --min-free");
+  const MachineOptions& machine = options.machine;
+  if (!machine.scope.app.empty() && (plan.demands.expect_torch || !plan.model.empty())) {
+    throw InputError(
+        "--app judges a program in place of torch, so it excludes --expect-torch and --model");
+  }
+  if (machine.pid && ((plan.live && !plan.workload) || !plan.model.empty())) {
+    throw InputError("--pid excludes --live and --model, which cannot run as that process");
+  }
+  if (plan.workload && !(machine.from.empty() && machine.demo.empty())) {
+    if (!plan.model.empty()) throw InputError("--model needs a real machine, not a snapshot");
+    plan.live = plan.workload = false;
+  }
+  options.style = options.output.empty() ? Style::of_stdout() : Style{};
+  options.style.verbose = plan.verbose;
+}
+
+void emit(const Report& report, const CheckOptions& options) {
+  const std::string& format = options.format;
+  write_output(format == "text"       ? render_text(report, options.style)
+               : format == "json"     ? render_json(report)
+               : format == "markdown" ? render_markdown(report)
+               : format == "github"   ? render_github(report)
+               : format == "junit"    ? render_junit(report)
+                                      : render_prometheus(report),
+               options.output);
+  const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
+  if (format != "github" || summary == nullptr || *summary == 0) return;
+  const Descriptor file(::open(summary, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  if (const int error = file ? write_all(file.get(), render_markdown(report)) : errno) {
+    write_all(STDERR_FILENO, "rocm-doctor: no step summary: " + describe_error(error) + "\n");
+  }
+}
+
+// Markdown is for pasting in public.
+void anonymise(Report& report, const System& system) {
+  const std::string host = host_name();
+  const auto clean = [&](std::string& text) { text = redact_text(text, system, host); };
+  for (AreaLine& line : report.lines) clean(line.fact);
+  for (Stage& stage : report.stages) clean(stage.reason);
+  for (Finding& finding : report.findings) {
+    clean(finding.summary);
+    clean(finding.fix.summary);
+    std::for_each(finding.fix.commands.begin(), finding.fix.commands.end(), clean);
+    for (Evidence& evidence : finding.evidence) {
+      clean(evidence.source);
+      clean(evidence.value);
+    }
+  }
+}
+
+int examine_and_report(const CheckOptions& options, const Signal& signal) {
+  Machine machine(options.machine);
+  const std::optional<Snapshot> baseline =
+      options.baseline.empty() ? std::nullopt : std::optional(read_snapshot(options.baseline));
+  Examination plan = options.plan;
+  bool waited = false;
+  plan.on_stage = [&](std::string_view name, const Report& so_far) {
+    std::string state(name == "wait" ? "check" : name);
+    for (const Stage& stage : so_far.stages)
+      state += " " + std::to_string(static_cast<int>(stage.status));
+    signal(state, /*restart=*/name == "check" || name == "wait");
+    if (name == "wait" && !std::exchange(waited, true)) {
+      write_all(STDERR_FILENO, "rocm-doctor: waiting for GPU memory to come free\n");
+    }
+  };
+  auto [subject, report] = examine(machine, plan);
+  if (baseline) {
+    // The baseline was anonymised, so this machine must be too, or every path would differ.
+    Snapshot now{"", machine.scope(), {}, machine.host().recording()};
+    if (!machine.replayed()) now = redact(now, host_name(), machine.tables());
+    report.changes =
+        compare(replay_case(*baseline, machine.tables()), replay_case(now, machine.tables()));
+  }
+  if (options.format == "markdown" && !machine.replayed()) anonymise(report, subject.facts.system);
+  emit(report, options);
+  return report.verdict;
+}
+
+// `state` is the stage that was running, then each stage's status.
+int report_timeout(const CheckOptions& options, const std::string& state) {
+  Report report;
+  const Strings fields = words(state.empty() ? "check" : state);
+  for (size_t i = 0; i < report.stages.size(); ++i) {
+    Stage& stage = report.stages[i];
+    if (stage.name == fields[0]) {
+      stage = {stage.name,
+               Status::kUnknown,
+               "--timeout ran out",
+               {"The GPU or its driver may have hung.",
+                {"sudo dmesg | rocm-doctor explain --no-probe -"}}};
+      break;
+    }
+    stage.status = static_cast<Status>(parse_integer<int>(fields.at(i + 1)).value_or(0));
+  }
+  emit(report, options);
+  return report.verdict;
+}
+
+int list_rules(const CheckOptions& options) {
+  Rules rules = all_rules();
+  const Filter& filter = options.plan.filter;
+  std::erase_if(
+      rules, [&](const Rule& rule) { return !filter.selects(rule.id) || filter.ignores(rule.id); });
+  nlohmann::ordered_json json{{"rules", nlohmann::ordered_json::array()}};
+  for (const Rule& rule : rules) json["rules"].push_back(rule_json(rule));
+  if (!matches_pattern(options.format, "@(text|json|markdown)"))
+    throw InputError("--list comes as text, json or markdown");
+  write_output(options.format == "json"       ? json_text(json)
+               : options.format == "markdown" ? render_rules_markdown(rules)
+                                              : render_rule_list(rules, options.style),
+               options.output);
+  return kExitReady;
+}
+
+int run_check(CheckOptions& options, const std::vector<CLI::App*>& commands) {
+  if (!options.config.empty()) apply_config(options.config, commands, options.ignore);
+  settle(options);
+  if (options.list) return list_rules(options);
+  // Find out now, not after a long run, that the report cannot be written.
+  if (!options.output.empty() && options.output != "-" &&
+      !std::filesystem::exists(options.output)) {
+    const AtomicFile trial(options.output);
+  }
+  const auto work = [&](const Signal& signal) { return examine_and_report(options, signal); };
+  if (options.timeout.count() == 0)
+    return work([](const std::string& /*state*/, bool /*restart*/) {});
+  return supervise(options.timeout, work,
+                   [&](const std::string& state) { return report_timeout(options, state); });
+}
+
+}  // namespace
+
+void add_check_commands(CLI::App& app, Action& action) {
+  const auto options = std::make_shared<CheckOptions>();
+  app.add_option("--model", options->plan.model, "Run the workload on real weights")
+      ->type_name("NAME|DIR");
+  add_check_options(app, *options);
+  app.add_flag("--live", options->plan.live)
+      ->group("");  // implied; accepted so that one config serves both
+  action = [options, &app] {
+    options->plan.live = options->plan.workload = true;
+    return run_check(*options, {&app});
+  };
+
+  CLI::App* check =
+      app.add_subcommand("check", "Diagnose from files alone: quick, and runs nothing");
+  check->add_flag("--live", options->plan.live, "Also try HIP, rocm-smi-lib and `import torch`");
+  check->add_flag("--list", options->list, "List the findings that there are");
+  add_check_options(*check, *options);
+  on_command(*check, action, [options, check, &app] {
+    if (!options->plan.model.empty())
+      throw InputError("--model is for the workload: leave `check` out");
+    return run_check(*options, {check, &app});
+  });
+}
+
+}  // namespace rd

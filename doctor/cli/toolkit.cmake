@@ -1,0 +1,1 @@
+set(toolkit_sources cli/toolkit.cpp)

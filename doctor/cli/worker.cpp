@@ -1,0 +1,65 @@
+// `rocm-doctor lens` and `rocm-doctor quant`: check the device, then become the worker.
+#include "doctor/worker/worker.h"
+
+#include <unistd.h>
+
+#include "doctor/cli/cli.h"
+#include "doctor/report/page.h"
+#include "doctor/rules/rule.h"
+#include "lens/spec/commands.h"
+#include "probes/base/file.h"
+
+namespace rd {
+namespace {
+
+// From outside a checkout, its build still knows the environment that it was made for.
+Facts probe_for_worker(const std::string& python) {
+  Facts facts = Machine(MachineOptions{{python}}).probe();
+  const std::string built_for = built_for_python(own_program());
+  const bool chosen = !facts.python.chosen_by.empty() && facts.python.chosen_by != "PATH";
+  if (facts.torch || chosen || ::access(built_for.c_str(), X_OK) != 0) return facts;
+  return Machine(MachineOptions{{built_for}}).probe();
+}
+
+int hand_over(const lens::Request& request) {
+  const Tables tables;
+  Facts facts = probe_for_worker(request.python);
+  Demands demands{Device::parse(request.device)};
+  if (lower(request.device) == "auto" && facts.no_gpu()) {
+    write_all(STDERR_FILENO, "rocm-doctor: there is no AMD GPU, so this runs on the CPU\n");
+    demands.device.cpu = true;
+  }
+  const Case subject(std::move(facts), tables, demands);
+
+  Page page(Style{});
+  for (const Finding& finding : request.no_check ? std::vector<Finding>{} : judge(subject)) {
+    if (finding.severity == Severity::kError) page.finding(0, finding);
+  }
+  if (!page.str().empty()) {
+    page.text(0, std::string("rocm-doctor: not starting with these errors; --no-check overrides") +
+                     (demands.device.cpu ? "" : ", and --device cpu avoids the GPU"));
+    write_all(STDERR_FILENO, page.str());
+    return subject.facts.no_gpu() ? kExitNoGpu : kExitBroken;
+  }
+  try {
+    replace_process(worker_command(subject, own_program(), request.job));
+  } catch (const WorkerUnavailable& error) {
+    page.text(0, std::string("rocm-doctor: this cannot run: ") + error.what());
+    page.fix(2, error.remedy);
+    write_all(STDERR_FILENO, page.str());
+    return kExitUnknown;
+  }
+}
+
+}  // namespace
+
+void add_worker_commands(CLI::App& app, Action& action) {
+  const auto request = std::make_shared<lens::Request>();
+  lens::add_commands(app, *request);
+  // The program's own callback runs after those of its commands.
+  app.callback([request, &action] {
+    if (!request->job.is_null()) action = [request] { return hand_over(*request); };
+  });
+}
+
+}  // namespace rd

@@ -1,0 +1,278 @@
+// Why amdgpu is not loaded, not bound to the GPU, or offers no compute node for it.
+#include "doctor/rules/common.h"
+
+namespace rd {
+namespace {
+
+bool is_passed_through(const Gpu& gpu) {
+  return matches_pattern(gpu.driver.value_or(""), "@(vfio*|pci-stub|pciback)");
+}
+
+const Gpu* unbound_gpu(const Case& c) {
+  for (const Gpu& gpu : c.facts.hardware.gpus) {
+    if (gpu.driver.absent()) return &gpu;
+  }
+  return nullptr;
+}
+
+bool driver_absent(const Case& c) {
+  const std::vector<Gpu>& gpus = c.facts.hardware.gpus;
+  const auto bound_to = [](const std::string& name) {
+    return [name](const Gpu& gpu) { return gpu.driver.value_or("") == name; };
+  };
+  return c.facts.driver.module.absent() && !c.facts.system.wsl &&
+         std::none_of(gpus.begin(), gpus.end(), bound_to("amdgpu")) &&
+         !std::all_of(gpus.begin(), gpus.end(), bound_to("radeon"));
+}
+
+bool blocked(const Driver& driver) {
+  return !driver.blacklists.empty() || !driver.nomodeset.empty();
+}
+
+bool dkms_unbuilt(const Driver& driver) {
+  return !driver.dkms_sources.empty() && driver.dkms_built.empty();
+}
+
+bool unsigned_module(const Driver& driver) {
+  return driver.secure_boot && !driver.dkms_built.empty();
+}
+
+// Takes each of `blocks` out of its file, or off the command line.
+Fix unblock(const System& system, const std::vector<DriverBlock>& blocks, const std::string& edit) {
+  Fix fix;
+  Strings remove;
+  Strings add;
+  std::set<std::string> files;
+  for (const DriverBlock& block : blocks) {
+    if (block.source != "/proc/cmdline") {
+      files.insert(block.source);
+      continue;
+    }
+    remove.push_back(block.text);
+    // Other modules on the same list stay blacklisted.
+    const size_t equals = block.text.find('=');
+    Strings others = split(block.text.substr(equals + 1), ',');
+    std::erase_if(others,
+                  [](const std::string& name) { return !matches_pattern(name, "+([a-z0-9_-])"); });
+    if (std::erase(others, "amdgpu") != 0 && !others.empty()) {
+      add.push_back(block.text.substr(0, equals + 1) + join(others, ","));
+    }
+  }
+  for (const std::string& file : files) {
+    fix.then(system.distribution.family == Family::kNixos
+                 ? Fix{"Take it out of configuration.nix, which makes " + file + "."}
+                 : Fix{"Take it out of " + file + ".",
+                       {"sudo sed -i -E " + shell_quote(edit) + " " + shell_quote(file)}});
+  }
+  if (!files.empty()) fix.then(rebuild_initramfs(system));
+  if (!remove.empty()) {
+    Fix boot = change_kernel_arguments(system, add, remove);
+    boot.summary = change_kernel_arguments(system, {}, remove).summary;
+    fix.then(boot);
+  }
+  return fix;
+}
+
+std::vector<Evidence> cite_blocks(const std::vector<DriverBlock>& blocks) {
+  std::vector<Evidence> evidence;
+  evidence.reserve(blocks.size());
+  for (const DriverBlock& block : blocks) evidence.push_back({block.source, block.text});
+  return evidence;
+}
+
+void driver_blacklisted(const Case& c, Findings& out) {
+  const std::vector<DriverBlock>& blocks = c.facts.driver.blacklists;
+  if (!driver_absent(c) || blocks.empty()) return;
+  out.add("amdgpu is blacklisted, so it did not load.", cite_blocks(blocks),
+          unblock(c.facts.system, blocks, R"(s/^\s*(blacklist|install)\s+amdgpu\b/# &/)"));
+}
+
+void driver_nomodeset(const Case& c, Findings& out) {
+  const std::vector<DriverBlock>& blocks = c.facts.driver.nomodeset;
+  if (blocks.empty() || unbound_gpu(c) == nullptr || !c.facts.hardware.topology.gpus.empty())
+    return;
+  out.add("Mode setting is off, and amdgpu does not start without it.", cite_blocks(blocks),
+          unblock(c.facts.system, blocks, R"(/^\s*options\s+amdgpu\b/s/\s+modeset=0//)"));
+}
+
+void driver_secure_boot(const Case& c, Findings& out) {
+  const Driver& driver = c.facts.driver;
+  if (!driver_absent(c) || unbound_gpu(c) == nullptr || blocked(driver) ||
+      !unsigned_module(driver)) {
+    return;
+  }
+  const std::string key = c.facts.system.distribution.id == "ubuntu"
+                              ? "/var/lib/shim-signed/mok/MOK.der"
+                              : "/var/lib/dkms/mok.pub";
+  out.add("Secure Boot is on and the DKMS amdgpu did not load: its key is probably not enrolled.",
+          cite_kernel_log(c, out.id(),
+                          {{"/sys/firmware/efi/efivars", "SecureBoot is on"},
+                           {driver.dkms_built, "built for this kernel"}}),
+          on_host(c.facts.system,
+                  {"Enrol DKMS's key, reboot and confirm it on the blue screen. Or remove "
+                   "amdgpu-dkms and use the kernel's own signed driver.",
+                   {"sudo mokutil --import " + key},
+                   {"root", "reboot"}}));
+}
+
+void driver_dkms_unbuilt(const Case& c, Findings& out) {
+  const Driver& driver = c.facts.driver;
+  if (!driver_absent(c) || unbound_gpu(c) == nullptr || !dkms_unbuilt(driver)) return;
+  Fix fix{
+      "Build it for this kernel. If the build fails, the kernel is too new for it: remove "
+      "amdgpu-dkms and use the kernel's own driver."};
+  fix.then(install_dkms_headers(c.facts.system)).then({"", {"sudo dkms autoinstall"}});
+  out.add("DKMS has amdgpu, but has built no module for the running kernel.",
+          {{"/var/lib/dkms/amdgpu", join(driver.dkms_sources, ", ")}, cite(c.facts.system.kernel)},
+          fix);
+}
+
+void driver_not_loaded(const Case& c, Findings& out) {
+  const Driver& driver = c.facts.driver;
+  const Gpu* gpu = unbound_gpu(c);
+  if (!driver_absent(c) || gpu == nullptr || blocked(driver) || unsigned_module(driver) ||
+      dkms_unbuilt(driver) || kernel_predates(c, *gpu)) {
+    return;
+  }
+  Fix fix{"Load it; if that fails, its message says why.", {"sudo modprobe amdgpu"}, {"root"}};
+  if (c.facts.system.distribution.id == "ubuntu") {
+    fix.then({"Ubuntu's server and cloud images lack it until linux-modules-extra is installed.",
+              {"# if it is not found: sudo apt install linux-modules-extra-\"$(uname -r)\""}});
+  }
+  out.add("The amdgpu driver is not loaded.",
+          cite_kernel_log(c, out.id(), {{"/sys/module/amdgpu", "absent"}, cite_gpu(*gpu)}),
+          on_host(c.facts.system, fix));
+}
+
+void driver_vfio(const Case& c, Findings& out) {
+  for (const Gpu& gpu : c.facts.hardware.gpus) {
+    if (!is_passed_through(gpu)) continue;
+    const std::string address = shell_quote(gpu.pci_address);
+    out.add(
+        c.facts.hardware.topology.gpus.empty() ? Severity::kError : Severity::kNote,
+        gpu.label() + " is reserved for a virtual machine.", {cite_gpu(gpu)},
+        on_host(
+            c.facts.system,
+            {"Stop the virtual machine and hand the GPU to amdgpu. To keep it so, take its "
+             "id out of vfio-pci's ids= in /etc/modprobe.d and on the kernel's command line.",
+             {"echo amdgpu | sudo tee " + shell_quote(gpu.sysfs + "/driver_override"),
+              "echo " + address + " | sudo tee " + shell_quote(gpu.sysfs + "/driver/unbind"),
+              "sudo modprobe amdgpu && echo " + address + " | sudo tee /sys/bus/pci/drivers_probe"},
+             {"root"}}));
+  }
+}
+
+void driver_probe_failed(const Case& c, Findings& out) {
+  if (!c.facts.driver.module || !c.facts.driver.nomodeset.empty()) return;
+  for (const Gpu& gpu : c.facts.hardware.gpus) {
+    if (!gpu.driver.absent() || kernel_predates(c, gpu)) continue;
+    out.add(severity_for(c, gpu), "amdgpu is loaded, but did not take " + gpu.label() + ".",
+            cite_kernel_log(c, out.id(), {cite_gpu(gpu)}),
+            on_host(c.facts.system, {"", {"sudo dmesg | rocm-doctor explain -"}, {"root"}}));
+  }
+}
+
+void driver_no_kfd(const Case& c, Findings& out) {
+  if (!c.facts.hardware.topology.folders.absent()) return;
+  for (const Gpu& gpu : c.facts.hardware.gpus) {
+    if (gpu.driver.value_or("") != "amdgpu") continue;
+    out.add("amdgpu is running without its compute half, KFD.",
+            {{"/sys/class/kfd", "absent"}, cite_gpu(gpu)},
+            on_host(c.facts.system, {"Boot a kernel that was built with CONFIG_HSA_AMD=y.",
+                                     {"grep CONFIG_HSA_AMD /boot/config-\"$(uname -r)\""},
+                                     {"root", "reboot"}}));
+  }
+}
+
+void driver_gpu_skipped(const Case& c, Findings& out) {
+  const Topology& topology = c.facts.hardware.topology;
+  // A node that we may not read could be this GPU's.
+  if (!topology.folders || topology.denied != 0 || !topology.unreadable.empty()) return;
+  for (const Gpu& gpu : c.facts.hardware.gpus) {
+    if (gpu.node || gpu.driver.value_or("") != "amdgpu") continue;
+    Fix fix{
+        "Update the GPU's firmware, and put the card in a slot that is wired to the CPU: KFD "
+        "skips a GPU that needs PCIe atomics and has none."};
+    out.add(
+        severity_for(c, gpu), "amdgpu drives " + gpu.label() + ", but KFD made no node for it.",
+        cite_kernel_log(c, out.id(), {cite_gpu(gpu), {topology.folders.source, "no node for it"}}),
+        fix.then(update_firmware(c.facts.system)));
+  }
+}
+
+void driver_dkms_on_apu(const Case& c, Findings& out) {
+  for (const SeenGpu& seen : c.gpus) {
+    if (!c.facts.driver.dkms || !c.gpu(seen).shares_ram()) continue;
+    const Family family = host_distribution(c.facts.system).family;
+    Fix fix{"", {}, {"root", "reboot"}};
+    if (family == Family::kDebian)
+      fix.commands = {"sudo apt purge amdgpu-dkms amdgpu-dkms-firmware"};
+    if (family == Family::kFedora)
+      fix.commands = {"sudo dnf remove amdgpu-dkms amdgpu-dkms-firmware"};
+    if (family == Family::kSuse)
+      fix.commands = {"sudo zypper remove amdgpu-dkms amdgpu-dkms-firmware"};
+    out.add("This APU runs on the DKMS driver; AMD advises the kernel's own.",
+            {{"/sys/module/amdgpu/version", c.facts.driver.dkms_version}}, fix);
+  }
+}
+
+}  // namespace
+
+Rules driver_rules() {
+  constexpr Severity kError = Severity::kError;
+  constexpr Area kDriver = Area::kDriver;
+  return {
+      {"driver.blacklisted", kError, kDriver, driver_blacklisted, "amdgpu is blacklisted",
+       "A line in modprobe.d, or a word on the kernel's command line, keeps amdgpu from loading. "
+       "AMD's installer leaves such a line behind when its DKMS build fails.",
+       "Remove the line or the word, rebuild the initramfs and reboot.", "modprobe.d(5)"},
+      {"driver.nomodeset", kError, kDriver, driver_nomodeset, "Mode setting is off",
+       "With nomodeset or amdgpu.modeset=0 the driver refuses to start. Installers' safe graphics "
+       "modes leave it on the command line.",
+       "Take it off the kernel's command line and reboot.", "Linux amdgpu_drv.c"},
+      {"driver.secure-boot", kError, kDriver, driver_secure_boot,
+       "Secure Boot refuses the DKMS module",
+       "amdgpu is absent although DKMS has built it for this kernel, and Secure Boot is on. The "
+       "kernel loads only modules signed with an enrolled key.",
+       "Enrol DKMS's key with mokutil, or remove amdgpu-dkms and use the kernel's own driver.",
+       "ROCm/ROCm issue 4328"},
+      {"driver.dkms-unbuilt", kError, kDriver, driver_dkms_unbuilt,
+       "DKMS has no module for this kernel",
+       "The kernel was upgraded and AMD's driver was not rebuilt for it: the headers are missing, "
+       "or the driver does not compile against that kernel.",
+       "Install the kernel's headers and run `sudo dkms autoinstall`, or remove amdgpu-dkms.",
+       "ROCm/ROCm issue 3701"},
+      {"driver.not-loaded", kError, kDriver, driver_not_loaded, "amdgpu is not loaded",
+       "The driver is absent, and no setting explains why. A driver built into the kernel counts "
+       "as "
+       "loaded.",
+       "Run `sudo modprobe amdgpu` and read its message.", "ROCm/amdsmi issue 172"},
+      {"driver.vfio", kError, kDriver, driver_vfio, "The GPU is reserved for a virtual machine",
+       "It is bound to vfio-pci, so the host cannot use it. This is only a note when another GPU "
+       "works.",
+       "Use the GPU inside the virtual machine, or bind it to amdgpu again.",
+       "Linux Documentation/driver-api/vfio.rst"},
+      {"driver.probe-failed", kError, kDriver, driver_probe_failed,
+       "amdgpu could not start the GPU",
+       "The driver is loaded and new enough, yet not bound. The usual causes are missing firmware "
+       "and a PCI window too small for the GPU's memory.",
+       "Read the kernel log for the cause. Update linux-firmware, and turn on Above 4G Decoding in "
+       "the BIOS.",
+       "ROCm/ROCm issue 6281"},
+      {"driver.no-kfd", kError, kDriver, driver_no_kfd, "The kernel has no compute driver",
+       "amdgpu drives the display, but KFD, which ROCm talks to, was left out of this kernel.",
+       "Boot a kernel that was built with CONFIG_HSA_AMD=y.", "siderolabs/extensions issue 307"},
+      {"driver.gpu-skipped", kError, kDriver, driver_gpu_skipped, "KFD skipped the GPU",
+       "KFD makes no node for a GPU that it does not support, or that needs PCIe atomics and has "
+       "none. Newer MEC firmware does without them.",
+       "Update linux-firmware, and use a slot that is wired to the CPU.", "ROCm/amdgpu issue 151"},
+      {"driver.dkms-on-apu", Severity::kNote, kDriver, driver_dkms_on_apu,
+       "An APU on the DKMS driver",
+       "AMD advises the kernel's own driver on Ryzen. The DKMS one brings its own firmware, and "
+       "takes its memory limit as amdttm.pages_limit.",
+       "If the GPU faults or hangs, remove amdgpu-dkms and amdgpu-dkms-firmware, and reboot.",
+       "ROCm/ROCm issue 6146"},
+  };
+}
+
+}  // namespace rd

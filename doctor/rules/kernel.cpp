@@ -1,0 +1,133 @@
+// Kernels and firmware that are wrong for the GPU, or for the ROCm on top of them.
+#include "doctor/rules/common.h"
+
+namespace rd {
+namespace {
+
+void kernel_too_old(const Case& c, Findings& out) {
+  for (const Gpu& gpu : c.facts.hardware.gpus) {
+    if (!kernel_predates(c, gpu)) continue;
+    const KnownIssue* fixed = c.tables.known("needs-cwsr-fix", gpu.arch);
+    const std::string first = c.tables.chips.by_pci_id(gpu.device_id)->first_kernel.text();
+    Fix fix{"Install a newer kernel and reboot: " +
+            (fixed != nullptr ? fixed->detail + " are the first that are stable."
+                              : first + " or later.")};
+    out.add(
+        severity_for(c, gpu),
+        fmt::format("This kernel predates {}, which came in about Linux {}.", gpu.label(), first),
+        {cite(c.facts.system.kernel), cite_gpu(gpu)}, fix.then(update_kernel(c.facts.system)));
+  }
+}
+
+void kernel_missing_fix(const Case& c, Findings& out) {
+  for (const SeenGpu& seen : c.gpus) {
+    const Gpu& gpu = c.gpu(seen);
+    const KnownIssue* issue = c.tables.known("needs-cwsr-fix", gpu.arch);
+    if (issue == nullptr || !gpu.node || gpu.node->has_cwsr_size) continue;
+    Fix fix{"Install a kernel with the fix and reboot: " + issue->detail + ", or later."};
+    if (c.facts.driver.dkms)
+      fix.summary += " Remove amdgpu-dkms too, which replaces the kernel's driver.";
+    out.add("The driver lacks the " + gpu.arch + " queue fix, so GPU work may hang or fault.",
+            {{gpu.node->path + "/properties", "no cwsr_size"}, cite(c.facts.system.kernel)},
+            fix.then(update_kernel(c.facts.system)));
+  }
+}
+
+void kernel_runtime_mismatch(const Case& c, Findings& out) {
+  const Fact<Version> rocm = c.facts.rocm();
+  const Gpu* gpu = c.gpu_with("rocm-before-cwsr-fix", rocm.value);
+  if (gpu == nullptr || !gpu->node || !gpu->node->has_cwsr_size) return;
+  Fix fix{"Move to ROCm 7.2, or to 7.11 or later."};
+  if (!c.facts.app) fix.then(install_torch(c.facts, c.tables.channels));
+  out.add(
+      fmt::format(
+          "The kernel has the {} queue fix and ROCm {} does not, so the kernel refuses its queues.",
+          gpu->arch, rocm->text()),
+      {{rocm.source, "ROCm " + rocm->text()}, {gpu->node->path + "/properties", "has cwsr_size"}},
+      fix);
+}
+
+void kernel_iommu(const Case& c, Findings& out) {
+  std::map<std::string, Evidence> translated;  // by card: partitions share one
+  for (const SeenGpu& seen : c.facts.visibility.reachable) {
+    const Gpu& gpu = c.gpu(seen);
+    if (!gpu.integrated && gpu.iommu_type.value_or("").starts_with("DMA")) {
+      translated[gpu.pci_address] = cite(gpu.iommu_type);
+    }
+  }
+  if (translated.size() < 2) return;
+  for (const auto& [address, evidence] : translated) {
+    out.add("The IOMMU translates for several GPUs, so transfers between them may hang.",
+            {evidence}, change_kernel_arguments(c.facts.system, {"iommu=pt"}));
+  }
+}
+
+// RDNA 3 and later do without atomics unless a kernel calls the host, and the driver logs their
+// absence either way. So on a working GPU this is only worth knowing.
+void kernel_pcie_atomics(const Case& c, Findings& out) {
+  const std::vector<Evidence> evidence = cite_kernel_log(c, out.id());
+  if (evidence.empty()) return;
+  out.add(c.facts.hardware.topology.gpus.empty() ? Severity::kError : Severity::kNote,
+          "The GPU's PCIe slot has no atomics.", evidence);
+}
+
+void firmware_known_bad(const Case& c, Findings& out) {
+  for (const SeenGpu& seen : c.gpus) {
+    const Gpu& gpu = c.gpu(seen);
+    for (const KnownIssue* issue : c.tables.all_known("mes-firmware", gpu.arch)) {
+      if (!gpu.mes_version || gpu.mes_version.value != parse_integer<uint64_t>(issue->value, 16))
+        continue;
+      Fix fix{"Update the firmware: " + issue->detail + "."};
+      if (c.facts.driver.dkms)
+        fix.summary += " Remove amdgpu-dkms-firmware too, which takes precedence.";
+      out.add(fmt::format("MES firmware {} makes {} fault and hang.", issue->value, gpu.arch),
+              {{gpu.mes_version.source, "MES " + issue->value}},
+              fix.then(update_firmware(c.facts.system)));
+    }
+  }
+}
+
+}  // namespace
+
+Rules kernel_rules() {
+  constexpr Area kKernel = Area::kKernel;
+  return {
+      {"kernel.too-old", Severity::kError, kKernel, kernel_too_old, "The kernel predates the GPU",
+       "No driver is bound to the GPU, and this kernel's amdgpu is older than it. The version "
+       "number is used only when the GPU is unbound, and never for enterprise kernels or DKMS.",
+       "Install a newer kernel and reboot.", "Linux kfd_device.c"},
+      {"kernel.missing-fix", Severity::kWarning, kKernel, kernel_missing_fix,
+       "The kernel lacks the gfx1151 queue fix",
+       "Older drivers reserve too little room to save a gfx1151 wave's registers, which shows as "
+       "hangs and page faults. Distributions backport the fix, so the test is whether KFD reports "
+       "cwsr_size, not the version.",
+       "Install Linux 6.18.4 or later, or a kernel with the backport. Until then, "
+       "amdgpu.cwsr_enable=0 avoids some hangs.",
+       "ROCm/TheRock issue 2991; ROCm/ROCm issue 5590"},
+      {"kernel.runtime-mismatch", Severity::kError, kKernel, kernel_runtime_mismatch,
+       "The kernel has the gfx1151 fix and ROCm does not",
+       "A fixed kernel refuses the smaller save area that ROCm up to 7.1, 7.9 and 7.10 ask for, so "
+       "no queue can be made. A distribution's own ROCm may carry the fix and is not judged.",
+       "Move to ROCm 7.2, or to 7.11 or later.", "ROCm/TheRock issue 2991; Linux kfd_queue.c"},
+      {"kernel.iommu", Severity::kWarning, kKernel, kernel_iommu,
+       "The IOMMU translates for several GPUs",
+       "With two or more discrete GPUs in translating IOMMU groups, peer transfers and RCCL can "
+       "hang. Work on a single GPU is not affected.",
+       "Put iommu=pt on the kernel's command line and reboot.", "ROCm/rccl issue 1129"},
+      {"kernel.pcie-atomics", Severity::kError, kKernel, kernel_pcie_atomics,
+       "The slot has no PCIe atomics",
+       "Older GPUs need PCIe atomics to run at all, and newer ones for kernels that call the host. "
+       "Chipset slots, risers, Thunderbolt and most virtual machines lack them.",
+       "Move the card to a slot that is wired to the CPU. In a virtual machine, pass it through as "
+       "a single-function PCIe device.",
+       "ROCm/ROCm issue 2429"},
+      {"firmware.known-bad", Severity::kError, kKernel, firmware_known_bad,
+       "Known-bad GPU firmware",
+       "MES 0x83, from linux-firmware 20251125 and some releases of amdgpu-dkms-firmware, causes "
+       "page faults and hangs on gfx1150 and gfx1151. No kernel option avoids it.",
+       "Update linux-firmware to 20260110 or later, rebuild the initramfs and reboot.",
+       "ROCm/ROCm issues 5724, 5616 and 5991"},
+  };
+}
+
+}  // namespace rd

@@ -1,0 +1,201 @@
+// The allocation ceiling: whether it is enough, and what it could be.
+#include "doctor/rules/common.h"
+
+namespace rd {
+namespace {
+
+template <typename Visit>
+void for_each_apu(const Case& c, Visit visit) {
+  for (const SeenGpu& seen : c.gpus) {
+    const Gpu& gpu = c.gpu(seen);
+    if (gpu.shares_ram() && gpu.memory.ceiling) visit(gpu, gpu.memory);
+  }
+}
+
+std::string describe_limit(Limit limit) {
+  constexpr std::array kNames{"its VRAM", "the BIOS carve-out", "the TTM limit", "amdgpu.gttsize",
+                              "the system's RAM"};
+  return kNames.at(static_cast<size_t>(limit));
+}
+
+// The steps to a ceiling of `bytes`. Raising the limit alone would lower the ceiling of an APU with
+// a large carve-out: it would switch to GTT, in what RAM the carve-out leaves.
+Fix raise_ceiling(const Case& c, const Gpu& gpu, uint64_t bytes) {
+  const System& system = c.facts.system;
+  const auto ram = system.host_ram();
+  const uint64_t carve_out = gpu.memory.vram.value_or(0);
+  Fix fix;
+  if (ram ? bytes + kSystemReserveBytes > *ram && carve_out > 512 * kMiB : carve_out > 4 * kGiB) {
+    fix = {"In the BIOS, set the UMA frame buffer (the carve-out) to its smallest.", {}, {"bios"}};
+  }
+  const auto kernel = Version::parse(system.kernel.value_or(""));
+  if (!gpu.memory.from_gtt() && kernel && *kernel < Version{6, 10} && !c.facts.driver.dkms) {
+    fix.then({"Install Linux 6.10 or later, which can allocate outside the carve-out."});
+  }
+  if (!gpu.memory.from_gtt() || gpu.memory.limited_by != Limit::kSystemRam) {
+    fix.then(set_memory_limit(c.facts, bytes));
+  }
+  return fix;
+}
+
+// Says what the ceiling could be, if that is clearly more.
+void offer_more(const Case& c, const Gpu& gpu, Findings& out, Severity severity,
+                std::string summary, const std::vector<Evidence>& evidence) {
+  const auto best = best_apu_ceiling(c.facts.system, gpu);
+  if (!best || *best < *gpu.memory.ceiling + kGiB) {
+    out.add(severity, summary, evidence);
+    return;
+  }
+  out.add(severity, summary + " It could be " + format_size(*best) + ".", evidence,
+          raise_ceiling(c, gpu, *best));
+}
+
+// Two cards are not one: the need must fit the largest.
+void memory_insufficient(const Case& c, Findings& out) {
+  const Gpu* largest = nullptr;
+  for (const SeenGpu& seen : c.gpus) {
+    const Gpu& gpu = c.gpu(seen);
+    if (gpu.memory.ceiling &&
+        (largest == nullptr || *gpu.memory.ceiling > *largest->memory.ceiling)) {
+      largest = &gpu;
+    }
+  }
+  const uint64_t need =
+      std::max(c.demands.need_bytes.value_or(0), c.demands.min_free_bytes.value_or(0));
+  if (largest == nullptr || need <= *largest->memory.ceiling) return;
+
+  const GpuMemory& memory = largest->memory;
+  const auto best = best_apu_ceiling(c.facts.system, *largest);
+  Fix fix{
+      "A discrete GPU does not spill into RAM. Use a smaller or quantized model, or stream it."};
+  if (largest->shares_ram() && best && need > *best + kSystemReserveBytes / 2) {
+    fix = {
+        fmt::format("No setting reaches that: this machine can give the GPU about {}. Use a "
+                    "smaller or quantized model, or stream it.",
+                    format_size(*best))};
+  } else if (largest->shares_ram()) {
+    fix = raise_ceiling(c, *largest, std::max(best.value_or(0), (need / kGiB + 1) * kGiB));
+    if (best && need > *best) {
+      fix.then(
+          {"That leaves the system under 6 GiB, and may also need amdgpu.no_system_mem_limit=1."});
+    }
+  }
+  out.add(fmt::format("{} is needed, and {} can allocate {}: {}.", format_size(need), largest->name,
+                      format_size(*memory.ceiling), describe_limit(memory.limited_by)),
+          {cite_size(memory.ceiling)}, fix);
+}
+
+void memory_carve_out(const Case& c, Findings& out) {
+  for_each_apu(c, [&](const Gpu& gpu, const GpuMemory& memory) {
+    if (memory.from_gtt()) return;
+    offer_more(c, gpu, out, Severity::kNote,
+               "The ceiling is the BIOS carve-out, " + format_size(*memory.ceiling) +
+                   "; GTT is not added to it.",
+               {cite_size(memory.vram), cite_size(memory.gtt)});
+  });
+}
+
+void memory_default_limit(const Case& c, Findings& out) {
+  for_each_apu(c, [&](const Gpu& gpu, const GpuMemory& memory) {
+    if (memory.limited_by != Limit::kTtm ||
+        !about_equal(*memory.ceiling, c.facts.system.ram_bytes.value_or(0) / 2)) {
+      return;
+    }
+    offer_more(c, gpu, out, Severity::kNote,
+               "The ceiling is the default half of RAM, " + format_size(*memory.ceiling) + ".",
+               {cite_size(c.facts.driver.ttm_limit_bytes)});
+  });
+}
+
+void memory_carve_out_unused(const Case& c, Findings& out) {
+  for_each_apu(c, [&](const Gpu& gpu, const GpuMemory& memory) {
+    const uint64_t idle = memory.vram.value_or(0);
+    if (!memory.from_gtt() || idle <= kGiB) return;  // some BIOSes go no lower
+    // The driver reports a carve-out a little under its nominal size.
+    const bool large = idle >= 16 * kGiB || about_equal(idle, 16 * kGiB);
+    offer_more(
+        c, gpu, out, large ? Severity::kWarning : Severity::kNote,
+        fmt::format("Allocations go to GTT, so the {} carve-out lies idle and the ceiling is {}.",
+                    format_size(idle), format_size(*memory.ceiling)),
+        {cite_size(memory.vram), cite_size(memory.ceiling)});
+  });
+}
+
+void memory_limits_disagree(const Case& c, Findings& out) {
+  for_each_apu(c, [&](const Gpu& /*gpu*/, const GpuMemory& memory) {
+    const Fact<uint64_t>& limit = c.facts.driver.ttm_limit_bytes;
+    if (!memory.gtt || !limit || about_equal(*memory.gtt, *limit)) return;
+    const std::vector<Evidence> evidence{cite_size(memory.gtt), cite_size(limit)};
+    const auto ram = c.facts.system.host_ram();
+    if (memory.limited_by == Limit::kGtt) {
+      out.add(Severity::kNote, "amdgpu.gttsize holds the ceiling below the TTM limit.", evidence,
+              set_memory_limit(c.facts, *limit));
+    }
+    // Older drivers give GTT at least 3 GiB by themselves.
+    if (*memory.gtt > *limit && *memory.gtt > 3 * kGiB) {
+      out.add(fmt::format(
+                  "GTT was raised to {}, but the TTM limit is still {}, and the lower one binds.",
+                  format_size(*memory.gtt), format_size(*limit)),
+              evidence, set_memory_limit(c.facts, std::min(*memory.gtt, ram.value_or(UINT64_MAX))));
+    }
+  });
+}
+
+void memory_limit_above_ram(const Case& c, Findings& out) {
+  const Fact<uint64_t>& limit = c.facts.driver.ttm_limit_bytes;
+  const auto ram = c.facts.system.host_ram();
+  if (!limit || !ram || *limit <= *ram || c.facts.no_gpu()) return;
+  const uint64_t safe =
+      std::max(*ram - std::min(*ram, kSystemReserveBytes), *ram / 2) / kGiB * kGiB;
+  out.add(fmt::format("The TTM limit, {}, is above the {} of RAM, so programs are offered memory "
+                      "that is not there.",
+                      format_size(*limit), format_size(*ram)),
+          {cite_size(limit), cite_size(c.facts.system.ram_bytes)}, set_memory_limit(c.facts, safe));
+}
+
+}  // namespace
+
+Rules memory_rules() {
+  constexpr Area kMemory = Area::kMemory;
+  return {
+      {"memory.insufficient", Severity::kError, kMemory, memory_insufficient,
+       "Not enough GPU memory",
+       "The size given to --need is above what one GPU can allocate; or, in a log, an allocation "
+       "failed. An APU allocates from its carve-out or from GTT, never both.",
+       "Use a smaller batch, context or model. On an APU, shrink the carve-out in the BIOS and "
+       "raise ttm.pages_limit.",
+       "Linux amdgpu_amdkfd_gpuvm.c"},
+      {"memory.carve-out", Severity::kNote, kMemory, memory_carve_out,
+       "The ceiling is the BIOS carve-out",
+       "From Linux 6.15 an APU allocates from its carve-out whenever that is at least as large as "
+       "GTT; before 6.10 it always did. Raising the TTM limit alone can lower the ceiling, because "
+       "GTT comes out of the RAM that the carve-out leaves.",
+       "For more, set the smallest carve-out in the BIOS and raise ttm.pages_limit.",
+       "Linux amdgpu_ttm.c, commit 759e764f7d58"},
+      {"memory.default-limit", Severity::kNote, kMemory, memory_default_limit,
+       "The ceiling is the default half of RAM",
+       "An APU that allocates from GTT is held to the TTM limit, which starts at half of RAM.",
+       "For more, raise ttm.pages_limit on the kernel's command line.", "Linux ttm_device.c"},
+      {"memory.carve-out-unused", Severity::kWarning, kMemory, memory_carve_out_unused,
+       "The carve-out lies idle",
+       "Allocations go to GTT, so neither the GPU's compute nor the system can use the carve-out. "
+       "Linux 6.10 to 6.14 always does this, which turns a 96 GiB carve-out into a 15.5 GiB "
+       "ceiling. Under 16 GiB it is only a note.",
+       "Set the smallest carve-out in the BIOS and raise ttm.pages_limit.",
+       "ROCm/ROCm issue 5444; Linux commit eb853413d02c"},
+      {"memory.limits-disagree", Severity::kWarning, kMemory, memory_limits_disagree,
+       "GTT was raised and the TTM limit was not",
+       "amdgpu.gttsize never raises the TTM limit, and the lower of the two binds. gttsize is "
+       "deprecated: GTT follows the TTM limit when it is left unset.",
+       "Set ttm.pages_limit, in pages of 4 KiB, to the size that you want.",
+       "ROCm/ROCm issue 5595"},
+      {"memory.limit-above-ram", Severity::kWarning, kMemory, memory_limit_above_ram,
+       "The TTM limit is above RAM",
+       "HIP reports the TTM limit as total memory even when there is less RAM, so programs that "
+       "size themselves by it run out. RAM here excludes the carve-out.",
+       "Lower ttm.pages_limit to 6 GiB under MemTotal, or shrink the carve-out.",
+       "antirez/ds4 issue 459"},
+  };
+}
+
+}  // namespace rd

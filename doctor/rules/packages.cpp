@@ -1,0 +1,93 @@
+// Software on top of ROCm with troubles of its own: bitsandbytes, torchao and llama.cpp.
+#include "doctor/rules/common.h"
+
+namespace rd {
+namespace {
+
+void package_bitsandbytes(const Case& c, Findings& out) {
+  const Torch* torch = c.torch();
+  if (torch == nullptr || !torch->bitsandbytes) return;
+  const Bitsandbytes& found = *torch->bitsandbytes;
+  const KnownIssue* bad = c.tables.known("bad-bitsandbytes", "", Version::parse(found.version));
+  Fix fix{
+      "Install the newest bitsandbytes, without letting it replace torch.",
+      {pip_command(c.facts.python, "install", {"--upgrade", "--no-deps", "bitsandbytes>=0.50"})}};
+  if (bad == nullptr) {
+    fix.summary +=
+        " If that one lacks it too, build it with -DCOMPUTE_BACKEND=hip -DBNB_ROCM_ARCH=" +
+        join(wanted_archs(c.facts), ";") + ".";
+  }
+  if (!found.code) {
+    if (c.variable("BNB_ROCM_VERSION"))
+      fix = Fix{"Let it choose."}.then(unset_variable("BNB_ROCM_VERSION"));
+    out.add("bitsandbytes " + found.version + " has no library for this ROCm.",
+            {{found.directory,
+              "wants " + found.wanted + "; has " +
+                  (found.libraries.empty() ? "none for ROCm" : join(found.libraries, " "))}},
+            fix);
+    return;
+  }
+  const Fact<Targets>& targets = found.code->targets;
+  for (const SeenGpu& seen : c.gpus) {
+    if (!targets || seen.arch.empty() || c.tables.chips.covers(*targets, seen.arch)) continue;
+    out.add("bitsandbytes " + found.version + " has no code for " + seen.arch + ".",
+            {{targets.source, join(*targets, " ")}}, fix);
+  }
+  if (bad != nullptr) {
+    out.add("bitsandbytes " + found.version + " is known to be bad: " + bad->detail + ".",
+            {{found.directory, found.version}}, fix);
+  }
+}
+
+void package_torchao(const Case& c, Findings& out) {
+  const Package* torchao = c.facts.python.package("torchao");
+  const Gpu* gpu = c.gpu_with("torchao");
+  if (torchao == nullptr || gpu == nullptr) return;
+  out.add("torchao is reported not to run on " + gpu->arch + ".", {cite_package(*torchao)},
+          set_variable("TORCHAO_FORCE_SKIP_LOADING_SO_FILES", "1"));
+}
+
+void app_vmm(const Case& c, Findings& out) {
+  const std::optional<App>& app = c.facts.app;
+  if (!app || !app->ggml || c.facts.no_gpu()) return;
+  const Gpu* gpu = c.gpu_with("ggml-vmm");
+  for (const GpuCode& code : app->code) {
+    if (!code.uses_vmm) continue;
+    out.add(gpu != nullptr ? Severity::kWarning : Severity::kNote,
+            "This llama.cpp uses HIP's virtual memory management" +
+                (gpu != nullptr ? ", which crashes on " + gpu->arch + "."
+                                : ", which is off by default."),
+            {{code.library, "imports hipMemCreate"}},
+            {"Build it again without.",
+             {"cmake -B build -DGGML_HIP=ON -DGGML_HIP_NO_VMM=ON " +
+              shell_quote("-DGPU_TARGETS=" + join(wanted_archs(c.facts), ";")) +
+              " && cmake --build build -j"}});
+  }
+}
+
+}  // namespace
+
+Rules package_rules() {
+  constexpr Area kSoftware = Area::kSoftware;
+  return {
+      {"package.bitsandbytes", Severity::kWarning, kSoftware, package_bitsandbytes,
+       "bitsandbytes cannot use this GPU",
+       "It loads one library, chosen by torch's HIP version. Wheels have ROCm libraries from 0.49, "
+       "which needs an exact match; 0.50 falls back to a near one. The installed files are judged. "
+       "4-bit layers are reported to give NaNs up to 0.49.2.",
+       "Install bitsandbytes 0.50 or later, with --no-deps.",
+       "bitsandbytes cextension.py; unslothai/unsloth install.sh"},
+      {"package.torchao", Severity::kNote, kSoftware, package_torchao, "torchao may not run here",
+       "torchao's source names no gfx11 GPU, and owners of gfx1151 report that it fails. Other "
+       "libraries import it whenever it is installed.",
+       "If it fails, skip its extensions or uninstall it.", "pytorch/ao torchao/utils.py"},
+      {"app.vmm", Severity::kWarning, kSoftware, app_vmm,
+       "llama.cpp is built with HIP's virtual memory",
+       "Built with GGML_HIP_NO_VMM=OFF, llama.cpp aborts with \"HipVMM Failure\" on gfx1151. On "
+       "other GPUs it is only a note.",
+       "Build it with -DGGML_HIP_NO_VMM=ON, which is the default.",
+       "ggml-org/llama.cpp pull request 26054"},
+  };
+}
+
+}  // namespace rd

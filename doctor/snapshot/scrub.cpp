@@ -1,0 +1,142 @@
+#include "doctor/snapshot/scrub.h"
+
+#include "probes/driver.h"
+
+namespace rd {
+namespace {
+
+constexpr std::string_view kEndsOfName = "/:;,'\"()\n\t ";
+
+bool is_word_byte(const std::string& text, size_t at) {
+  if (at >= text.size()) return false;
+  const auto byte = static_cast<unsigned char>(text[at]);
+  return byte >= 0x80 || std::isalnum(byte) != 0;
+}
+
+std::string relevant_arguments(const std::string& line) {
+  Strings kept = words(line);
+  std::erase_if(kept, [](const std::string& word) {
+    return !is_gpu_module(word.substr(0, word.find_first_of(".="))) &&
+           !matches_pattern(word, "@(nomodeset*|*iommu*|*blacklist=*|vfio*|pci=*|pcie_*|radeon.*)");
+  });
+  return join(kept, " ");
+}
+
+std::string relevant_lines(const std::string& text, const std::string& pattern) {
+  Strings kept;
+  for (const std::string& line : split(replace_all(text, "\\\n", " "), '\n')) {
+    const std::string code = join(words(line.substr(0, line.find('#'))), " ");
+    if (matches_pattern(code, pattern)) kept.push_back(code);
+  }
+  return join(kept, "\n");
+}
+
+}  // namespace
+
+std::string relevant_part(const std::string& path, const std::string& text) {
+  if (path.ends_with("/cmdline")) return relevant_arguments(text);
+  if (path.starts_with("/etc/default/grub")) {
+    std::string kept;
+    for (const auto& [key, value] : parse_assignments(text)) {
+      if (key.starts_with("GRUB_CMDLINE_LINUX"))
+        kept += key + "=\"" + relevant_arguments(value) + "\"\n";
+    }
+    return kept;
+  }
+  if (contains(path, "/modprobe.d/")) {
+    return relevant_lines(text,
+                          "@(options|blacklist|install) @(amd*gpu|*ttm|*tmm|radeon|vfio*)?( *)");
+  }
+  if (path.ends_with("/os-release")) {
+    return relevant_lines(text, "@(ID|ID_LIKE|PRETTY_NAME|VERSION_ID|VARIANT_ID)=*");
+  }
+  if (path.ends_with("/pyvenv.cfg")) return relevant_lines(text, "@(home|version|include-)*");
+  if (path.ends_with(".pth")) return relevant_lines(text, "/*");
+  if (path == "/proc/meminfo") return relevant_lines(text, "@(Mem|SwapTotal)*");
+  if (matches_pattern(path, "/proc/+([0-9])/comm")) return "program";
+  return text;
+}
+
+std::string scrub_credentials(const std::string& text) {
+  std::string out;
+  size_t done = 0;
+  for (size_t scheme = 0; (scheme = text.find("://", done)) != std::string::npos;) {
+    const size_t start = scheme + 3;
+    const size_t end = std::min(text.find_first_of(" \n\t\"'", start), text.size());
+    std::string rest = text.substr(start, end - start);
+    if (const size_t query = rest.find('?'); query != std::string::npos)
+      rest.replace(query + 1, rest.size(), "REDACTED");
+    if (const size_t at = rest.rfind('@'); at != std::string::npos) rest.replace(0, at, "REDACTED");
+    out.append(text, done, start - done).append(rest);
+    done = end;
+  }
+  return out.append(text, done);
+}
+
+std::string scrub_identifiers(const std::string& text) {
+  Strings lines = split(text, '\n');
+  for (std::string& line : lines) {
+    for (size_t at = 0; (at = line.find("GPU-", at)) != std::string::npos;) {
+      at += 4;
+      const size_t digits =
+          std::min(line.find_first_not_of("0123456789abcdefABCDEF-", at), line.size()) - at;
+      if (digits >= 6) line.replace(at, digits, "REDACTED");
+    }
+    const std::string folded = lower(line);
+    for (const std::string label :
+         {"serial number", "serial_number", "serial:", "serial=", "unique_id", "unique id"}) {
+      const size_t at = folded.find(label);
+      if (at == std::string::npos) continue;
+      line.replace(at + label.size(), line.size(), " REDACTED");
+      break;
+    }
+  }
+  return join(lines, "\n");
+}
+
+std::string replace_word(const std::string& text, const std::string& word,
+                         const std::string& with) {
+  std::string out;
+  size_t done = 0;
+  for (size_t at = 0; !word.empty() && (at = text.find(word, at)) != std::string::npos; ++at) {
+    const bool joined = (is_word_byte(word, 0) && is_word_byte(text, at - 1)) ||
+                        is_word_byte(text, at + word.size());
+    if (at < done || joined) continue;
+    out.append(text, done, at - done).append(with);
+    done = at + word.size();
+  }
+  return out.append(text, done);
+}
+
+HomeScrubber::HomeScrubber(const std::string& home) {
+  const std::string path = normal_path(home);
+  if (parent_of(path).ends_with("/home")) {
+    names_[name_of(path)] = "user";
+  } else if (parent_of(path) != "/") {  // /root and /tmp are nobody's
+    home_ = path;
+  }
+}
+
+std::string HomeScrubber::operator()(const std::string& text) {
+  std::string out;
+  size_t done = 0;
+  const std::string marked = replace_word(text, home_, "/home/\x01");
+  for (size_t at = 0; (at = marked.find("/home/", done)) != std::string::npos;) {
+    at += 6;
+    const size_t end = std::min(marked.find_first_of(kEndsOfName, at), marked.size());
+    const std::string name = marked.substr(at, end - at);
+    out.append(marked, done, at - done);
+    if (name.starts_with('\x01')) {
+      out += "user" + name.substr(1);
+    } else if (name.empty() || name.starts_with('.') || contains(name, "*")) {
+      out += name;
+    } else {
+      out += names_.emplace(name, "user" + std::to_string(names_.size() + (home_.empty() ? 1 : 2)))
+                 .first->second;
+    }
+    done = end;
+  }
+  return out.append(marked, done);
+}
+
+}  // namespace rd

@@ -1,0 +1,50 @@
+// Bounded access to a binary file, so that parsers read only the parts that they ask for.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rd {
+
+class Bytes {
+ public:
+  Bytes(int fd, uint64_t size) : fd_(fd), size_(size) {}
+  explicit Bytes(std::string_view memory) : memory_(memory), size_(memory.size()) {}
+
+  uint64_t size() const { return size_; }
+  bool holds(uint64_t offset, uint64_t length) const {
+    return offset <= size_ && length <= size_ - offset;
+  }
+
+  // Up to `length` bytes: fewer at the end of the file or on an error.
+  std::string read(uint64_t offset, uint64_t length) const {
+    if (offset >= size_) return {};
+    length = std::min(length, size_ - offset);
+    if (fd_ < 0) return std::string(memory_.substr(offset, length));
+    std::string out(length, '\0');
+    out.resize(std::max<ssize_t>(0, ::pread(fd_, out.data(), length, static_cast<off_t>(offset))));
+    return out;
+  }
+
+ private:
+  int fd_ = -1;
+  std::string_view memory_;
+  uint64_t size_;
+};
+
+// A plain value at `offset`, in the machine's byte order: ROCm runs on little-endian hosts only.
+template <typename T>
+std::optional<T> value_at(std::string_view bytes, uint64_t offset) {
+  if (offset > bytes.size() || sizeof(T) > bytes.size() - offset) return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+}  // namespace rd

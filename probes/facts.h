@@ -1,0 +1,67 @@
+// Everything that `check` knows of a machine. Probes read and derive; they judge nothing.
+#pragma once
+
+#include "probes/app.h"
+#include "probes/miopen.h"
+#include "probes/python/torch.h"
+#include "probes/visibility.h"
+
+namespace rd {
+
+// What to look at, beside the machine itself.
+struct Scope {
+  std::string python;  // --python
+  std::string app;     // --app: judged in place of torch
+};
+
+// Under WSL2 the GPU is reached through Windows' driver.
+struct Wsl {
+  Fact<FileStatus> dxg;
+  std::string dxcore;  // paths, empty if not found
+  std::string rocdxg;
+  std::string hsa;              // the HSA runtime that the program would load
+  bool hsa_is_shipped = false;  // with the wheel or the program, not the system
+  bool hsa_uses_dxcore = false;
+};
+
+// A fact that could not be had.
+struct Gap {
+  std::string source;
+  std::string reason;
+  bool essential = false;  // without it the check cannot pass
+};
+
+struct Facts {
+  System system;
+  Driver driver;
+  Hardware hardware;
+  Visibility visibility;
+  PythonEnvironment python;
+  std::optional<Torch> torch;
+  std::optional<App> app;
+  std::optional<Miopen> miopen;  // when the program uses it
+  Wsl wsl;
+  Fact<std::string> kernel_log;
+  // The ROCm release of each library that displaces another, and of that other, by path.
+  std::map<std::string, Fact<Version>> releases;
+
+  const Gpu& gpu(const SeenGpu& seen) const { return hardware.gpus[seen.index]; }
+  // The GPUs that work would run on: the visible ones, less an iGPU beside a discrete card. When a
+  // fault leaves none, those that would be used once it is mended.
+  std::vector<SeenGpu> used_gpus() const;
+  const Torch* rocm_torch() const {
+    return torch && torch->build == Build::kRocm ? &*torch : nullptr;
+  }
+  // Of the program being judged: the app, or else a ROCm torch.
+  const Closure* libraries() const;
+  Fact<Version> rocm() const;
+  Strings library_folders() const;
+  // No AMD GPU, as far as the machine could be read.
+  bool no_gpu() const;
+  std::vector<Gap> gaps() const;
+};
+
+// Throws InputError if the scope names something that is not there.
+Facts probe_machine(Host& host, const Chips& chips, const Scope& scope = {});
+
+}  // namespace rd

@@ -1,0 +1,33 @@
+// The part of Python packaging that version pins need: METADATA, PEP 508 and PEP 440's `==`.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "probes/base/text.h"
+
+namespace rd {
+
+// An exact pin on another distribution.
+struct Pin {
+  std::string name;    // normalised
+  std::string extras;  // "[libraries]", or empty
+  std::string version;
+  bool optional = false;  // it belongs to an extra
+};
+
+struct Package {
+  std::string name;  // normalised
+  std::string version;
+  std::string path;       // of its METADATA
+  std::vector<Pin> pins;  // those that apply on this platform
+};
+
+// Lower case, with dashes for underscores and dots.
+std::string normal_package_name(std::string_view name);
+// `python` is "3.12", for markers; it may be empty.
+std::optional<Package> parse_metadata(std::string_view text, const std::string& python);
+// Whether `version` satisfies `==wanted`, with wildcards and local labels.
+bool meets_pin(std::string_view version, std::string_view wanted);
+
+}  // namespace rd
