@@ -9,6 +9,9 @@ namespace rd::lens {
 void run_workload(const Json& job);
 void run_fit(const Json& job);
 void run_merge(const Json& job);
+void run_apply(const Json& job);
+void run_view(const Json& job);
+void run_eval(const Json& job);
 void run_quant(const Json& job);
 
 }  // namespace rd::lens

@@ -38,11 +38,11 @@ int fail(std::string_view message, int code) {
 }  // namespace
 
 int worker_main(int argc, char** argv) {
-  static const std::map<std::string, void (*)(const Json&)> commands{{"workload", run_workload},
-                                                                     {"model.resolve", run_resolve},
-                                                                     {"lens.fit", run_fit},
-                                                                     {"lens.merge", run_merge},
-                                                                     {"quant", run_quant}};
+  static const std::map<std::string, void (*)(const Json&)> commands{
+      {"workload", run_workload}, {"model.resolve", run_resolve},
+      {"lens.fit", run_fit},      {"lens.merge", run_merge},
+      {"lens.apply", run_apply},  {"lens.view", run_view},
+      {"lens.eval", run_eval},    {"quant", run_quant}};
   if (argc != 2) return fail("this program is rocm-doctor's worker; run rocm-doctor", kExitUsage);
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an error like a full disk
   keep_freed_memory();

@@ -1,6 +1,7 @@
 // Gradient flows only to earlier positions, so the valid ones need no others. The rows sit next to
 // the head width in every temporary, which makes each step one large product for each key head.
 #include "lens/engine/pullback.h"
+#include "lens/spec/memory.h"
 
 namespace rd::lens {
 namespace {
@@ -45,7 +46,6 @@ class AttentionJacobian {
   AttentionJacobian(const Step& step, const Tensor& input_gain)
       : config_(step.config),
         first_(step.first_position),
-        output_(step.block.output.matrix(step.type())),
         to_queries_(step, input_gain, step.block.query_norm, step.trace.query_in),
         to_keys_(step, input_gain, step.block.key_norm, step.trace.key_in) {
     const Trace& trace = step.trace;
@@ -57,24 +57,21 @@ class AttentionJacobian {
     to_values_ = (attention_.slice(2, first_).mT() * input_gain).to(step.type()).contiguous();
   }
 
-  // The gradient of the stacked query, key and value layers' outputs, times the norm's gain.
-  Tensor pull_back(const Tensor& carried) const {
-    const auto [rows, positions] = std::pair(carried.size(0), carried.size(1));
+  // From the gradient of the output layer's input to that of the stacked query, key and value
+  // layers' outputs, times the norm's gain. Both are [rows, positions, features].
+  void pull_back(const Tensor& gradient, const Tensor& out) const {
+    const auto [rows, positions] = std::pair(gradient.size(0), gradient.size(1));
     const auto [kv, head] = std::pair(config_.kv_heads, config_.head_width);
     const int64_t asking = queries_.size(1);  // a group's queries, at all valid positions
     const int64_t tokens = keys_.size(1);
 
-    const Tensor mixed = carried.to(output_.scalar_type())
-                             .matmul(output_)
-                             .view({rows, positions, config_.heads, head})
-                             .permute({2, 1, 0, 3})
-                             .contiguous();
+    const Tensor mixed = gradient.unflatten(2, {-1, head}).permute({2, 1, 0, 3}).contiguous();
     const Tensor scores = mixed.view({kv, -1, head}).bmm(values_.mT()).view({kv, asking, rows, -1});
     scores.mul_(attention_.unsqueeze(2));  // with the next line, back through the softmax
     scores.addcmul_(scores.sum(3, true), attention_.unsqueeze(2), -1);
 
-    const Tensor out = at::empty({rows, positions, config_.heads + 2 * kv, head}, mixed.options());
-    const std::vector<Tensor> parts = out.split_with_sizes({config_.heads, kv, kv}, 2);
+    const std::vector<Tensor> parts =
+        out.unflatten(2, {-1, head}).split_with_sizes({config_.heads, kv, kv}, 2);
     to_queries_(parts[0], scores.view({kv, -1, tokens})
                               .bmm(keys_)
                               .view({-1, positions, rows, head})
@@ -88,13 +85,11 @@ class AttentionJacobian {
     parts[2].copy_(to_values_.bmm(mixed.view({kv, asking, -1}))
                        .view({kv, positions, rows, head})
                        .permute({2, 1, 0, 3}));
-    return out.flatten(2);
   }
 
  private:
   const ModelConfig& config_;
   int64_t first_;
-  Tensor output_;  // [width, heads * head_width]
   HeadPullback to_queries_;
   HeadPullback to_keys_;
   Tensor queries_;    // [kv_heads, asking, head_width]
@@ -109,16 +104,27 @@ class AttentionJacobian {
 Tensor pull_back_attention(const Step& step, const Tensor& carried, bool carry_on) {
   const NormedInput input(step, step.block.attention_norm, step.trace.attention_in, step.block.qkv);
   const AttentionJacobian jacobian(step, input.gain);
-  const int64_t rows = carried.size(0);
-  const int64_t widest =
-      std::max(input.matrix.size(0), step.config.heads * step.trace.output.size(1));
-  const int64_t chunk = rows_per_chunk(carried, carried.size(1) * widest);
+  const Tensor output = step.block.output.matrix(step.type());
+  const auto [rows, positions] = std::pair(carried.size(0), carried.size(1));
+  // The products with the weights want many rows at once, and the steps between them few.
+  const int64_t batches = (rows * positions + kProductRows - 1) / kProductRows;
+  const int64_t batch = (rows + batches - 1) / batches;
+  const int64_t per_head = std::max(step.config.head_width, step.trace.output.size(1));
+  const int64_t chunk = rows_per_chunk(carried, positions * step.config.heads * per_head);
+  const Tensor all_mixed = large_buffer({batch, positions, output.size(1)}, output.options());
+  const Tensor all_gradient =
+      large_buffer({batch, positions, input.matrix.size(0)}, output.options());
   Tensor sums = at::empty({rows, step.config.width}, carried.options());
-  for (int64_t first = 0; first < rows; first += chunk) {
-    const Tensor part = carried.slice(0, first, first + chunk);
-    const Tensor gradient = jacobian.pull_back(part);
+  for (int64_t first = 0; first < rows; first += batch) {
+    const Tensor part = carried.slice(0, first, first + batch);
+    const Tensor mixed = all_mixed.narrow(0, 0, part.size(0));
+    const Tensor gradient = all_gradient.narrow(0, 0, part.size(0));
+    step.multiplier.set(mixed.flatten(0, 1), part.flatten(0, 1).to(step.type()), output);
+    for (int64_t i = 0; i < part.size(0); i += chunk) {
+      jacobian.pull_back(mixed.slice(0, i, i + chunk), gradient.slice(0, i, i + chunk));
+    }
     if (carry_on) input.add_pullback(part, gradient);
-    const Tensor sum = sums.slice(0, first, first + chunk).copy_(part.sum(1));
+    const Tensor sum = sums.slice(0, first, first + batch).copy_(part.sum(1));
     if (!carry_on) sum.add_(input.summed_pullback(gradient));
     step.progress(static_cast<double>(first + part.size(0)) / static_cast<double>(rows));
   }

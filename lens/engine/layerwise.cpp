@@ -1,23 +1,7 @@
-#include <sys/mman.h>
-
 #include "lens/engine/engine.h"
 #include "lens/engine/pullback.h"
-#include "probes/base/units.h"
 
 namespace rd::lens {
-namespace {
-
-// One position's rows lie far apart. Huge pages spare the TLB, and most of the page faults.
-void prefer_huge_pages(const Tensor& tensor) {
-  constexpr uint64_t kHugePage = 2 * kMiB;
-  void* start = tensor.data_ptr();
-  size_t bytes = tensor.nbytes();
-  if (tensor.is_cpu() && std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
-    ::madvise(start, bytes - bytes % kHugePage, MADV_HUGEPAGE);
-  }
-}
-
-}  // namespace
 
 void layerwise_jacobians(Model& model, const Tokens& tokens, const LensSpan& span, int64_t rows,
                          const EngineOutput& output) {
@@ -27,9 +11,9 @@ void layerwise_jacobians(Model& model, const Tokens& tokens, const LensSpan& spa
   // No valid position can see the last token.
   const std::vector<Tensor> hidden =
       model.run({tokens.begin(), tokens.end() - 1}, span.target - 1, span.target);
-  const Tensor buffer = at::empty({std::min(rows, config.width), positions, config.width},
-                                  hidden[0].options().dtype(sum_type(model.placement().type)));
-  prefer_huge_pages(buffer);
+  const Tensor buffer = large_buffer({std::min(rows, config.width), positions, config.width},
+                                     hidden[0].options().dtype(sum_type(model.placement().type)));
+  Multiplier multiplier;
 
   const int64_t halves = 2 * (span.target - lowest) * ((config.width + rows - 1) / rows);
   double halves_done = 0;
@@ -43,7 +27,7 @@ void layerwise_jacobians(Model& model, const Tokens& tokens, const LensSpan& spa
       const bool carry_on = layer - 1 > lowest;
       const Block block = model.block(layer, carry_on ? layer - 1 : afterwards);
       const Trace trace = run_block(config, block, hidden[layer - 1]);
-      const Step step{config, block, trace, span.skip_first, progress};
+      const Step step{config, block, trace, span.skip_first, multiplier, progress};
       layer == span.target ? start_at_mlp(step, carried, first) : pull_back_mlp(step, carried);
       ++halves_done;
       const Tensor sums = pull_back_attention(step, carried, carry_on);

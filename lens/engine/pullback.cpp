@@ -6,10 +6,10 @@ namespace rd::lens {
 
 NormedInput::NormedInput(const Step& step, const Norm& norm, const Normalized& record,
                          const std::vector<Linear>& linears)
-    : unit(step.valid(record.unit)), gain(step.valid(record.gain)) {
+    : unit(step.valid(record.unit)), gain(step.valid(record.gain)), multiplier_(step.multiplier) {
   int64_t outputs = 0;
   for (const Linear& linear : linears) outputs += linear.weight.size(0);
-  matrix = at::empty({outputs, step.config.width}, step.trace.output.options());
+  matrix = large_buffer({outputs, step.config.width}, step.trace.output.options());
   int64_t first = 0;
   for (const Linear& linear : linears) {
     const Tensor rows = matrix.narrow(0, first, linear.weight.size(0)).copy_(linear.weight);
@@ -26,18 +26,14 @@ Tensor NormedInput::along_unit(const Tensor& gradient) const {
 }
 
 void NormedInput::add_pullback(const Tensor& carried, const Tensor& gradient) const {
-  add_product(carried.view({-1, carried.size(2)}), gradient.flatten(0, 1), matrix);
+  multiplier_.add(carried.view({-1, carried.size(2)}), gradient.flatten(0, 1), matrix);
   carried.addcmul_(along_unit(gradient).unsqueeze(2), unit, -1);
 }
 
 Tensor NormedInput::summed_pullback(const Tensor& gradient) const {
   Tensor sum = along_unit(gradient).mm(unit).neg_();
-  add_product(sum, gradient.sum(1), matrix);
+  multiplier_.add(sum, gradient.sum(1), matrix);
   return sum;
-}
-
-void add_product(const Tensor& into, const Tensor& a, const Tensor& b) {
-  into.scalar_type() == a.scalar_type() ? into.addmm_(a, b) : into.add_(a.mm(b));
 }
 
 int64_t rows_per_chunk(const Tensor& like, int64_t numbers_per_row) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "lens/engine/product.h"
 #include "lens/model/block.h"
 
 namespace rd::lens {
@@ -14,6 +15,7 @@ struct Step {
   const Block& block;
   const Trace& trace;  // of a batch of one
   int64_t first_position;
+  Multiplier& multiplier;
   std::function<void(double)> progress;
 
   at::ScalarType type() const { return trace.output.scalar_type(); }
@@ -49,10 +51,9 @@ struct NormedInput {
 
  private:
   Tensor along_unit(const Tensor& gradient) const;
-};
 
-// into += a @ b, where `into` may be of a wider type.
-void add_product(const Tensor& into, const Tensor& a, const Tensor& b);
+  Multiplier& multiplier_;
+};
 
 // How many rows make a temporary of the size that suits the device of `like`.
 int64_t rows_per_chunk(const Tensor& like, int64_t numbers_per_row);

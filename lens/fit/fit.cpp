@@ -6,6 +6,7 @@
 #include "lens/model/device.h"
 #include "lens/spec/format.h"
 #include "lens/text/progress.h"
+#include "probes/base/text.h"
 #include "probes/base/units.h"
 #include "quant/interrupt.h"
 
@@ -84,6 +85,23 @@ void report_lens(const std::filesystem::path& out, const LensHeader& header) {
         std::to_string(header.width) + ", the mean of " + counted(header.prompts, "prompt") + "\n");
 }
 
+void suggest_view(const Json& job, const FitSetup& setup) {
+  if (setup.shard.count > 1 || !exists(setup.source.folder / "tokenizer.json")) return;
+  const std::string page = absolute(setup.out).replace_extension(".html");
+  Strings view{member_or<std::string>(job, "program", "rocm-doctor"),
+               "lens",
+               "view",
+               "--model",
+               setup.source.name,
+               "--lens",
+               setup.out,
+               "--out",
+               page};
+  for (const Json& word : member(job, "machine_options")) view.push_back(word.get<std::string>());
+  view.emplace_back("The capital of the country where the Eiffel Tower stands is");
+  print("To look at it:\n  " + shell_join(view) + " && xdg-open " + shell_quote(page) + "\n");
+}
+
 }  // namespace
 
 void run_fit(const Json& job) {
@@ -130,6 +148,7 @@ void run_fit(const Json& job) {
   report_lens(setup.out, merge_lenses(parts, setup.out, setup.save_type));
   for (const LensFile& part : parts) remove(part.path());
   note("peak      " + format_size(peak_memory(setup.placement.device)) + " of memory");
+  suggest_view(job, setup);
 }
 
 void run_merge(const Json& job) {

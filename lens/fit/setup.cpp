@@ -14,7 +14,7 @@ namespace {
 constexpr double kEfficiency = 0.85;
 
 LensSpan parse_span(const Json& job, const ModelConfig& config) {
-  LensSpan span{.skip_first = member_or<int64_t>(job, "skip_first", 16)};
+  LensSpan span{.skip_first = skip_first_of(job)};
   span.target = parse_selection(std::to_string(member_or<int64_t>(job, "target_layer", -1)),
                                 config.layers, "--target-layer")[0];
   if (span.target == 0) throw InputError("the target layer is 0, so there is no layer below it");
@@ -67,7 +67,7 @@ FitSetup::FitSetup(const Json& job)
     : source(locate_model(text_member(job, "model"), text_member(job, "python"))),
       placement(choose_placement(job)),
       span(parse_span(job, source.config)),
-      max_tokens(member_or<int64_t>(job, "max_seq_len", 128)),
+      max_tokens(max_tokens_of(job)),
       out(member_or<std::string>(job, "out", "lens.pt")),
       save_type(parse_type(member_or<std::string>(job, "save_dtype", "fp16"))),
       until(member_or(job, "until", 0.0)),
@@ -81,17 +81,9 @@ FitSetup::FitSetup(const Json& job)
 }
 
 void FitSetup::choose_prompts(const Json& job) {
-  std::vector<Prompt> all = read_prompts(text_member(job, "prompts"));
-  all.resize(std::min(all.size(), member_or<size_t>(job, "max_prompts", SIZE_MAX)));
-  tokenize_prompts(all, source.folder, source.config, max_tokens);
-  skipped = static_cast<int64_t>(std::erase_if(all, [&](const Prompt& prompt) {
-    return span.valid_positions(std::ssize(prompt.tokens)) < 1;
-  }));
-  if (all.empty()) {
-    throw InputError("no prompt is long enough: each needs " + std::to_string(span.skip_first + 2) +
-                     " tokens, within --max-seq-len " + std::to_string(max_tokens) +
-                     "; give longer prompts or lower --skip-first");
-  }
+  Corpus corpus = load_corpus(job, source.folder, source.config);
+  std::vector<Prompt>& all = corpus.usable;
+  skipped = corpus.skipped;
   if (shard.index >= std::ssize(all)) {
     throw InputError("this shard is empty: the corpus has " +
                      counted(std::ssize(all), "usable prompt"));

@@ -10,7 +10,7 @@ namespace rd::lens {
 namespace {
 
 // LibTorch and its BLAS once at work. The CPU's is measured; the GPU's is an allowance.
-constexpr double kCpuRuntimeBytes = 320.0 * kMiB;
+constexpr double kCpuRuntimeBytes = 256.0 * kMiB;
 constexpr double kGpuRuntimeBytes = 1536.0 * kMiB;
 constexpr int64_t kFewestRows = 8;
 
@@ -43,11 +43,15 @@ struct Sizes {
 
 double layerwise_bytes(const Sizes& s, const FitShape& shape, double rows) {
   const double carried = 4 * rows * s.positions * s.d;
-  const double widened = s.number * std::max(s.mlp, s.block - s.mlp);  // half a block at a time
+  // One half of the block is worked on at a time: its widened matrices, and its buffers.
+  const double batch = std::min(rows * s.positions, kProductRows + s.positions);
+  const double mlp = s.number * (s.mlp + s.d * s.f);
+  const double attention = s.number * (s.block - s.mlp + batch * (s.d + s.q + s.qkv));
+  const double split = shape.gpu ? 0 : 4 * (2 * s.d * s.f + batch * (s.qkv + s.q)) / 3;
   const double one_row = 4 * s.positions * std::max({s.qkv, s.scores, s.f});
   const double chunks = 6 * std::max(static_cast<double>(chunk_bytes(shape.gpu)), one_row);
-  const double inputs = s.descent * s.number * s.tokens * s.d;
-  return carried + widened + chunks + inputs + 2 * s.trace();
+  const double inputs = s.blocks * s.number * s.tokens * s.d;
+  return carried + std::max(mlp, attention) + split + chunks + inputs + 2 * s.trace();
 }
 
 double autograd_bytes(const Sizes& s, const FitShape& shape) {
@@ -80,7 +84,7 @@ FitShape default_fit_shape(const ModelConfig& config, bool gpu) {
           .gpu = gpu};
 }
 
-int64_t chunk_bytes(bool gpu) { return static_cast<int64_t>((gpu ? 128 : 16) * kMiB); }
+int64_t chunk_bytes(bool gpu) { return static_cast<int64_t>((gpu ? 128 : 4) * kMiB); }
 
 bool should_form_mlp(const ModelConfig& config, int64_t rows) {
   return config.width * (config.mlp_width + rows) < config.mlp_matrices() * rows * config.mlp_width;

@@ -13,6 +13,10 @@ enum class Engine { kLayerwise, kAutograd };
 // The autograd engine's output rows per backward pass, as in the reference.
 inline constexpr int64_t kAutogradRows = 8;
 
+// The layerwise engine's products with attention weights take about this many (row, position)
+// pairs.
+inline constexpr int64_t kProductRows = 4096;
+
 struct FitShape {
   int64_t tokens = 128;     // in the longest prompt
   int64_t positions = 111;  // of those, the valid ones

@@ -1,5 +1,6 @@
 #include "lens/text/prompts.h"
 
+#include "lens/assets.h"
 #include "lens/spec/format.h"
 #include "lens/text/csv.h"
 #include "lens/text/tokenizer.h"
@@ -142,22 +143,33 @@ Prompts parse_prompts(std::string_view bytes, const std::string& name) {
   return prompts;
 }
 
-Prompts read_prompts(const std::filesystem::path& path) {
-  return parse_prompts(read_file(path, kGiB), shown(path));
-}
-
-void tokenize_prompts(Prompts& prompts, const std::filesystem::path& model_folder,
-                      const ModelConfig& config, int64_t longest) {
+Corpus load_corpus(const Json& job, const std::filesystem::path& model_folder,
+                   const ModelConfig& config) {
+  const std::string path = text_member(job, "prompts");
+  // The built-in passages are model-written, for this project.
+  Prompts prompts = path.empty()
+                        ? parse_prompts(lens_assets().at("corpus.txt"), "the built-in corpus")
+                        : parse_prompts(read_file(path, kGiB), shown(path));
+  prompts.resize(std::min(prompts.size(), member_or<size_t>(job, "max_prompts", SIZE_MAX)));
+  const int64_t shortest = skip_first_of(job) + 2;
   std::optional<Tokenizer> tokenizer;
   for (Prompt& prompt : prompts) {
     if (prompt.text) {
       if (!tokenizer) tokenizer = Tokenizer::load(model_folder);
       prompt.tokens = reading(prompt.place, [&] { return tokenizer->encode_prompt(*prompt.text); });
     }
-    prompt.tokens.resize(std::min(std::ssize(prompt.tokens), longest));
+    prompt.tokens.resize(std::min(std::ssize(prompt.tokens), max_tokens_of(job)));
     prompt.tokens.shrink_to_fit();
     check_tokens(prompt.tokens, config, prompt.place);
   }
+  const auto skipped = std::erase_if(
+      prompts, [&](const Prompt& prompt) { return std::ssize(prompt.tokens) < shortest; });
+  if (prompts.empty()) {
+    throw InputError("no prompt is long enough: each needs " + std::to_string(shortest) +
+                     " tokens, within --max-seq-len " + std::to_string(max_tokens_of(job)) +
+                     "; give longer prompts or lower --skip-first");
+  }
+  return {std::move(prompts), static_cast<int64_t>(skipped)};
 }
 
 void check_tokens(const Tokens& tokens, const ModelConfig& config, const std::string& place) {

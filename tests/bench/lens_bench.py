@@ -18,10 +18,12 @@ import torch
 import transformers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "lens"))
-import support  # noqa: E402
+import browser
+import support
+import texts
 
 TOKENS = 128
-BASELINE_ROWS = 64  # every backward pass costs the same, so a few are timed and scaled
+BASELINE_ROWS = 40  # every backward pass costs the same, so a few are timed and scaled
 # width, MLP width, heads, key-value heads
 QWEN3 = {"0.6B": (1024, 3072, 16, 8), "1.7B": (2048, 6144, 16, 8), "32B": (5120, 25600, 64, 8)}
 
@@ -59,13 +61,14 @@ def speed(options, home: Path) -> None:
         source = options.model
     (ids,) = support.random_prompts(TOKENS)
     prompts = support.write_prompts(home / "prompts.jsonl", [ids])
-    peak = product_peak()
     arguments = support.fit_arguments(source, prompts, home / "lens.pt")
-    seconds, (memory, said) = timed(lambda: support.peak_memory(*arguments))
-    lens = support.load(home / "lens.pt")
-
     baseline = [sys.executable, __file__, "baseline", "--model", str(source), "--home", str(home)]
-    theirs = json.loads(subprocess.check_output(baseline))
+    # A shared machine's speed drifts, so the yardsticks are taken before and after.
+    peak, before = product_peak(), json.loads(subprocess.check_output(baseline))
+    seconds, (memory, said) = timed(lambda: support.peak_memory(*arguments))
+    peak, after = max(peak, product_peak()), json.loads(subprocess.check_output(baseline))
+    theirs = min(before, after, key=lambda result: result["seconds"])
+    lens = support.load(home / "lens.pt")
     first_rows = {layer: matrix[:BASELINE_ROWS] for layer, matrix in lens["J"].items()}
     error = support.worst_error(first_rows, support.load(home / "baseline.pt"))
     print(
@@ -93,11 +96,15 @@ def baseline(options, _home: Path) -> None:
 
 def memory(options, home: Path) -> None:
     """Streaming at a large model's width, against the estimate that `lens fit` prints."""
-    folder = support.save(qwen3_shaped(options.model, options.blocks), home, torch.bfloat16)
-    prompts = support.write_prompts(home / "p.jsonl", support.random_prompts(options.tokens))
+    model = qwen3_shaped(options.model, options.blocks)
+    folder = support.save(model, home, torch.bfloat16)
+    (ids,) = support.random_prompts(options.tokens)
+    prompts = support.write_prompts(home / "p.jsonl", [ids])
     arguments = support.fit_arguments(folder, prompts, home / "lens.pt", "--stream")
     measured, said = support.peak_memory(*arguments)
-    print(f"measured {measured / 2**30:.2f} GiB, estimated", re.search(r"expect +(.*?B)", said)[1])
+    error = support.probed_error(model, ids, support.load(home / "lens.pt")["J"])
+    estimate = re.search(r"expect +(.*?B)", said)[1]
+    print(f"measured {measured / 2**30:.2f} GiB, estimated {estimate}; error {error:.1e}")
 
 
 def quant(options, home: Path) -> None:
@@ -147,8 +154,32 @@ def ranks(options, home: Path) -> None:
     )
 
 
+def page(_options, home: Path) -> None:
+    """How long the page takes to answer, with 512 positions by 64 layers."""
+    folder = support.save(support.random_model(width=16, layers=65, vocab_size=30000), home / "m")
+    texts.train_tokenizer("qwen").save(str(folder / "tokenizer.json"))
+    support.fit(folder, support.write_prompts(home / "p.jsonl", [[1] * 20]), home / "lens.pt")
+    prompt, out = " ".join(texts.SENTENCES[:16] * 4), home / "page.html"
+    support.run("lens", "view", "--model", folder, "--lens", home / "lens.pt", prompt, "-o", out)
+    timings = browser.drive(
+        out,
+        """const loaded = performance.now();
+        const times = [];
+        for (const key of ["Enter", ...Array(40).fill("ArrowLeft"), "l", "Home", "End"]) {
+          const start = performance.now();
+          press(key);
+          document.body.offsetHeight;  // forces the layout
+          times.push(performance.now() - start);
+        }
+        times.sort((a, b) => a - b);
+        return [rows, columns, loaded, times[times.length >> 1], times.at(-1)].map(Math.round);""",
+    )
+    report = "{} rows by {} positions: ready in {} ms; a key takes {} ms, at worst {} ms"
+    print(report.format(*timings), f"({out.stat().st_size / 1e6:.0f} MB)")
+
+
 def main() -> None:
-    benchmarks = {run.__name__: run for run in (speed, baseline, memory, quant, ranks)}
+    benchmarks = {run.__name__: run for run in (speed, baseline, memory, quant, ranks, page)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--model", default="0.6B", help=f"{', '.join(QWEN3)}, or a real model")

@@ -18,7 +18,8 @@ function(rd_pytest name)
                                           ENVIRONMENT "ROCM_DOCTOR_BIN=${PROJECT_BINARY_DIR}/bin")
 endfunction()
 
-rd_pytest(lens.fit test_bad_input.py test_engines.py test_names.py test_ranks.py test_resume.py
-                   test_tokenizer.py test_workload.py ../quant/test_quant.py)
+rd_pytest(lens.fit test_bad_input.py test_engines.py test_names.py test_ranks.py test_readout.py
+                   test_resume.py test_tokenizer.py test_workload.py ../quant/test_quant.py)
+rd_pytest(lens.page test_page.py)
 rd_pytest(lens.real-model test_real_model.py)
 rd_pytest(quant.other-loaders ../quant/test_other_loaders.py)

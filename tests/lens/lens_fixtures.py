@@ -8,6 +8,7 @@ import pytest
 import support
 import texts
 import torch
+from tokenizers import Tokenizer
 
 SKIPPED = 77  # tests/lens/CMakeLists.txt tells ctest so
 
@@ -31,6 +32,21 @@ class Case:
 
     def fit_arguments(self, out, *options):
         return support.fit_arguments(self.folder, self.prompt_file, out, *options)
+
+    def tokens(self, text: str) -> list[int]:
+        return [1, *Tokenizer.from_file(str(self.folder / "tokenizer.json")).encode(text).ids]
+
+    def logits(self, ids: list[int], jacobian: bool) -> torch.Tensor:
+        """By transformers: [layers, positions, vocabulary], with the model's own output last."""
+        hidden = [h[0] for h in support.block_outputs(self.model, torch.tensor([ids]))[:-1]]
+        if jacobian:
+            hidden = [h @ self.expected[layer].T for layer, h in enumerate(hidden)]
+        read = self.model.lm_head(self.model.model.norm(torch.stack(hidden)))
+        return torch.cat([read, self.model(torch.tensor([ids])).logits])
+
+    def read(self, command, *options, lens=None, **expectations):
+        files = "--model", self.folder, "--lens", lens or self.lens_file
+        return support.run("lens", command, *files, *options, **expectations)
 
 
 @pytest.fixture(scope="session")

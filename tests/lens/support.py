@@ -27,11 +27,13 @@ def command(*arguments) -> list[str]:
     return [str(DOCTOR), *words, *device, "--no-check", "--python", sys.executable]
 
 
+def capture(words, **options) -> subprocess.CompletedProcess:
+    return subprocess.run(words, capture_output=True, text=True, check=False, **options)
+
+
 def run(*arguments, code=0, env=None, **options) -> subprocess.CompletedProcess:
     environment = os.environ | (env or {})
-    result = subprocess.run(
-        command(*arguments), capture_output=True, text=True, env=environment, **options
-    )
+    result = capture(command(*arguments), env=environment, **options)
     assert result.returncode == code, result.stderr
     return result
 
@@ -57,9 +59,7 @@ def peak_memory(*arguments) -> tuple[int, str]:
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    result = subprocess.run(
-        [sys.executable, "-c", launcher, *command(*arguments)], capture_output=True, text=True
-    )
+    result = capture([sys.executable, "-c", launcher, *command(*arguments)])
     assert result.returncode == 0, result.stderr
     return int(result.stdout.split()[-1]) * 1024, result.stderr + result.stdout
 
@@ -161,6 +161,16 @@ def prompt_jacobians(model, ids, layers, target=-1, skip=SKIP_FIRST, batch=8, ro
         ):
             result[layer][first : first + count] = gradient[:count, skip:-1].mean(1)
     return result
+
+
+def probed_error(model, ids, lens: dict) -> float:
+    """For wide models: a one-prompt lens against the definition, on a random mix of its rows."""
+    hidden = block_outputs(model, torch.tensor([ids]), graph_from=min(lens))
+    probe = torch.randn(hidden[-1].shape[2], generator=torch.Generator().manual_seed(0))
+    score = (hidden[-1][0, SKIP_FIRST:-1] @ probe).sum()
+    gradients = torch.autograd.grad(score, [hidden[layer] for layer in lens])
+    expected = {k: g[0, SKIP_FIRST:-1].mean(0) for k, g in zip(lens, gradients, strict=True)}
+    return worst_error({layer: probe @ matrix for layer, matrix in lens.items()}, expected)
 
 
 def oracle_lens(model, prompts, layers=None, **options) -> dict:

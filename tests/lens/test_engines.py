@@ -114,12 +114,23 @@ def test_a_tight_budget_streams_in_row_blocks_and_changes_nothing(tmp_path):
     refusal = support.run(*arguments, "1MiB", code=2).stderr
     least = int(re.search(r"it would fit with .*--max-memory (\d+)MiB", refusal)[1])
     sizes = []
-    for spare in 0, 9:  # few rows take the MLP's plain order, and many its formed Jacobian
+    for spare in 0, 45:  # few rows take the MLP's plain order, and many its formed Jacobian
         plan = support.run(*arguments, f"{least + spare}MiB").stderr
         sizes.append(int(re.search(r"(\d+) rows at a time", plan)[1]))
         assert spare or "streaming the weights" in plan
         assert worst_error(support.load(tmp_path / "lens.pt")["J"], expected) < EXACT
-    assert sizes[0] < 50 < 80 < sizes[1]
+    assert sizes[0] < 50 and sizes[1] > 80
+
+
+def test_products_large_enough_to_be_split_stay_exact(tmp_path):
+    # This shape splits the MLP's products and attention's, some with an odd number of rows.
+    model = random_model(
+        width=1026, heads=9, num_key_value_heads=9, head_dim=256, intermediate_size=5800
+    )
+    (ids,) = random_prompts(22)
+    file = support.write_prompts(tmp_path / "p.jsonl", [ids])
+    lens = fit(support.save(model, tmp_path / "model", torch.bfloat16), file, tmp_path / "lens.pt")
+    assert support.probed_error(model, ids, lens["J"]) < EXACT
 
 
 def test_a_32b_model_is_planned_under_24_gib_from_its_config_alone(tmp_path):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -40,7 +39,7 @@ def hub(case, tmp_path):
         job = {"command": "model.resolve", "python": str(tmp_path / "python")} | job
         worker = [support.BIN / "rocm-doctor-worker", json.dumps(job)]
         variables = {"HF_HOME": str(tmp_path / "home"), "PATH": str(tmp_path / "none")}
-        result = subprocess.run(worker, capture_output=True, text=True, env=variables)
+        result = support.capture(worker, env=variables)
         return result, log.read_text().splitlines()
 
     return run_job

@@ -14,7 +14,7 @@ def slurm_rank(rank: int, count: int) -> dict:
 def test_torchrun_with_two_ranks_gives_a_single_process_lens(case, tmp_path):
     out = tmp_path / "lens.pt"
     launch = support.torchrun(2) + support.command(*case.fit_arguments(out))
-    result = subprocess.run(launch, capture_output=True, text=True)
+    result = support.capture(launch)
     assert result.returncode == 0, result.stderr
     assert "rank 0, prompt 3/3" in result.stderr and "rank 1, prompt 2/2" in result.stderr
     assert load(out)["n_prompts"] == 5 and worst_error(load(out)["J"], case.expected) < 1e-5

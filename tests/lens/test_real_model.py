@@ -17,9 +17,7 @@ NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 @pytest.fixture(scope="module")
 def folder() -> Path:
     job = json.dumps({"command": "model.resolve", "model": NAME, "python": sys.executable})
-    result = subprocess.run(
-        [support.BIN / "rocm-doctor-worker", job], capture_output=True, text=True
-    )
+    result = support.capture([support.BIN / "rocm-doctor-worker", job])
     if "cannot download" in result.stderr:
         pytest.skip(result.stderr.splitlines()[-1])
     return Path(json.loads(result.stdout)["path"])
@@ -27,6 +25,11 @@ def folder() -> Path:
 
 def test_its_tokenizer_matches(folder):
     assert_same_tokens(folder)
+
+
+def test_every_built_in_passage_fills_the_default_length(folder, tmp_path):
+    options = "--skip-first", "126", "--dry-run", "--out", tmp_path / "lens.pt"
+    assert "from 100 prompts\n" in support.run("lens", "fit", "--model", folder, *options).stderr
 
 
 def test_the_workload_passes_and_its_jacobian_and_readout_match_transformers(folder, tmp_path):

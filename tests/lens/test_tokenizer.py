@@ -1,7 +1,6 @@
 """The tokenizer against the `tokenizers` package."""
 
 import json
-import subprocess
 
 import pytest
 import support
@@ -12,10 +11,9 @@ TEXTS = texts.SENTENCES + texts.shuffled_texts(1500)
 
 
 def tokenize(folder, samples) -> list[dict]:
-    result = subprocess.run(
+    result = support.capture(
         [support.TOOLS / "tokenize", folder],
-        input=json.dumps(samples).encode(),
-        capture_output=True,
+        input=json.dumps(samples),
     )
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)

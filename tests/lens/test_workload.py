@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 
 import pytest
@@ -13,9 +12,7 @@ CORRUPT = support.TOOLS / "rocm-doctor-worker-corrupt"
 
 def workload(worker=support.BIN / "rocm-doctor-worker", env=None, **job):
     job = json.dumps({"command": "workload", "device": "cpu"} | job)
-    return subprocess.run(
-        [worker, job], capture_output=True, text=True, env=os.environ | (env or {})
-    )
+    return support.capture([worker, job], env=os.environ | (env or {}))
 
 
 def failures(result) -> set[str]:
@@ -56,10 +53,8 @@ def test_a_bad_model_and_a_missing_gpu_have_their_own_exit_codes(tmp_path):
 
 @pytest.mark.parametrize(("corrupt", "code", "verdict"), [(False, 0, "ready"), (True, 1, "broken")])
 def test_the_doctor_s_verdict_follows_the_workload(corrupt, code, verdict):
-    result = subprocess.run(
+    result = support.capture(
         [support.DOCTOR, "--device", "cpu", "--json", "--python", sys.executable],
-        capture_output=True,
-        text=True,
         env=os.environ | ({"ROCM_DOCTOR_WORKER": str(CORRUPT)} if corrupt else {}),
     )
     report = json.loads(result.stdout)

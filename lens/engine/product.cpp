@@ -1,0 +1,85 @@
+#include "lens/engine/product.h"
+
+#include <sys/mman.h>
+
+#include "probes/base/units.h"
+
+namespace rd::lens {
+namespace {
+
+// Upper left, upper right, lower left, lower right.
+std::array<Tensor, 4> quarters(const Tensor& matrix) {
+  const std::vector<Tensor> upper = matrix.chunk(2)[0].chunk(2, 1);
+  const std::vector<Tensor> lower = matrix.chunk(2)[1].chunk(2, 1);
+  return {upper[0], upper[1], lower[0], lower[1]};
+}
+
+}  // namespace
+
+// Measured on two AVX2 cores: for smaller products the additions cost more than they save.
+bool Multiplier::splits(const Tensor& like, int64_t m, int64_t k, int64_t n) {
+  return like.is_cpu() && like.scalar_type() == at::kFloat && k % 2 == 0 && n % 2 == 0 &&
+         std::min({m, k, n}) >= 1024 && m * k * n >= 6'000'000'000;
+}
+
+void Multiplier::add(const Tensor& into, const Tensor& a, const Tensor& b) {
+  if (into.scalar_type() == a.scalar_type()) return multiply(into, a, b, true, 0);
+  into.add_(a.mm(b));
+}
+
+Tensor Multiplier::scratch(int slot, const Tensor& like) {
+  Tensor& buffer = scratch_[slot];
+  if (!buffer.defined() || buffer.numel() < like.numel()) {
+    buffer.reset();
+    buffer = large_buffer({like.numel()}, like.options());
+  }
+  return buffer.narrow(0, 0, like.numel()).view(like.sizes());
+}
+
+void Multiplier::multiply(const Tensor& into, const Tensor& a, const Tensor& b, bool adding,
+                          int level) {
+  const int64_t rows = a.size(0);
+  if (!splits(a, rows, a.size(1), b.size(1))) {
+    into.addmm_(a, b, /*beta=*/adding ? 1 : 0);
+    return;
+  }
+  if (rows % 2 != 0) {
+    multiply(into.slice(0, 0, -1), a.slice(0, 0, -1), b, adding, level);
+    return multiply(into.slice(0, -1), a.slice(0, -1), b, adding, level);
+  }
+  const auto [a11, a12, a21, a22] = quarters(a);
+  const auto [b11, b12, b21, b22] = quarters(b);
+  const auto [c11, c12, c21, c22] = quarters(into);
+  Tensor s = scratch(3 * level, a11);
+  Tensor t = scratch(3 * level + 1, b11);
+  const Tensor u = scratch(3 * level + 2, c11);
+  const int below = level + 1;
+  const auto begin = [&](const Tensor& quarter) { adding ? quarter.add_(u) : quarter.copy_(u); };
+
+  // Ordered so that most sums happen inside a product, and three buffers are enough.
+  multiply(u, at::add_out(s, a21, a22), at::sub_out(t, b12, b11), false, below);
+  begin(c12);
+  begin(c22);
+  multiply(u, a11, b11, false, below);
+  begin(c11);
+  multiply(c11, a12, b21, true, below);
+  multiply(u, s.sub_(a11), at::sub_out(t, b22, t), true, below);
+  multiply(c12.add_(u), at::sub_out(s, a12, s), b22, true, below);
+  multiply(c21, a22, at::sub_out(t, b21, t), adding, below);
+  multiply(u, at::sub_out(s, a11, a21), at::sub_out(t, b22, b12), true, below);
+  c21.add_(u);
+  c22.add_(u);
+}
+
+Tensor large_buffer(at::IntArrayRef shape, const at::TensorOptions& options) {
+  constexpr uint64_t kHugePage = 2 * kMiB;
+  Tensor tensor = at::empty(shape, options);
+  void* start = tensor.data_ptr();
+  size_t bytes = tensor.nbytes();
+  if (tensor.is_cpu() && std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
+    ::madvise(start, bytes - bytes % kHugePage, MADV_HUGEPAGE);
+  }
+  return tensor;
+}
+
+}  // namespace rd::lens

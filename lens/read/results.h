@@ -1,0 +1,23 @@
+// The results of `lens eval`, as tables, CSV or JSON. `runs` is an array of
+//   {"name", "model", "blocks", "prompts", "positions", "layers": [{"layer", "depth", METRIC...}],
+//    "pass": {"items", "k": [...], "jacobian": [...], "logit": [...]}}
+// where "pass" is optional and a metric without a value is absent or null.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "lens/spec/json.h"
+
+namespace rd::lens {
+
+std::string results_json(const Json& runs);
+// The runs in a file that results_json wrote. Throws InputError.
+Json read_results(const std::filesystem::path& path);
+
+// One row for each run and layer; a run's pass@k is repeated on its rows.
+std::string results_csv(const Json& runs);
+// Each run's own tables, and for several runs a comparison on one depth axis.
+std::string results_tables(const Json& runs);
+
+}  // namespace rd::lens
