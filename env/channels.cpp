@@ -2,17 +2,20 @@
 
 #include <nlohmann/json.hpp>
 
+#include "env/tables.h"
 #include "probes/base/error.h"
 
 namespace rd {
 
-const std::map<std::string_view, std::string_view>& env_tables();
-
 Channels::Channels(const Data& data) {
-  data.load("channels.json", env_tables().at("channels.json"), [&](const nlohmann::json& rows) {
+  load_env_table(data, "channels.json", [&](const nlohmann::json& rows) {
     for (const nlohmann::json& row : rows) {
       channels_.push_back({row.at("name"), row.at("index"), row.at("device_extras"),
-                           row.at("prerelease"), row.at("archs").get<Targets>()});
+                           row.at("prerelease"), row.at("archs").get<Targets>(),
+                           row.value("rocm", ""), row.value("remark", ""),
+                           row.value("on_request", false), row.value("needs_system_rocm", false),
+                           row.value("families", std::map<std::string, std::string>{}),
+                           row.value("verified", Strings{})});
     }
     if (channels_.empty()) throw InputError("it lists no channel");
   });
@@ -20,7 +23,7 @@ Channels::Channels(const Data& data) {
 
 const Channel* Channels::choose(const Targets& archs) const {
   for (const Channel& channel : channels_) {
-    if (channel.archs.empty() == archs.empty() &&
+    if (!channel.on_request && channel.archs.empty() == archs.empty() &&
         std::includes(channel.archs.begin(), channel.archs.end(), archs.begin(), archs.end())) {
       return &channel;
     }
@@ -64,14 +67,17 @@ Targets wanted_archs(const Facts& facts) {
   return archs;
 }
 
+std::string with_device_extras(const Channel& channel, const Targets& archs,
+                               const std::string& package) {
+  if (!channel.device_extras || package == "torchaudio") return package;
+  return package + "[device-" + (archs.empty() ? "all" : join(archs, ",device-")) + "]";
+}
+
 Strings install_arguments(const Channel& channel, const Targets& archs, const Strings& packages) {
   Strings arguments{"--index-url", channel.index};
   if (channel.prerelease) arguments.emplace_back("--pre");
-  const std::string extras = "[device-" + (archs.empty() ? "all" : join(archs, ",device-")) + "]";
-  for (const std::string& package : packages) {
-    arguments.push_back(channel.device_extras && package != "torchaudio" ? package + extras
-                                                                         : package);
-  }
+  for (const std::string& package : packages)
+    arguments.push_back(with_device_extras(channel, archs, package));
   return arguments;
 }
 
@@ -83,6 +89,12 @@ std::string pip_command(const PythonEnvironment& python, const std::string& verb
   }
   return interpreter + " -m pip " + verb + (verb == "uninstall" ? " -y " : " ") +
          shell_join(arguments);
+}
+
+Fix pip_fix(const PythonEnvironment& python, const std::string& verb, const Strings& arguments) {
+  Strings all{verb};
+  all.insert(all.end(), arguments.begin(), arguments.end());
+  return Fix{"", {pip_command(python, verb, arguments)}}.meaning({Intent::Kind::kPip, all});
 }
 
 Fix install_torch(const Facts& facts, const Channels& channels) {
@@ -111,14 +123,12 @@ Fix install_torch(const Facts& facts, const Channels& channels) {
     if (package.name == "torchvision" || package.name == "torchaudio")
       packages.push_back(package.name);
     // pip would keep a wrong torch whose number is as high as the right one's.
-    if (matches_pattern(package.name, "@(torch?(vision|audio)|*triton*|rocm*|amd-torch*)")) {
+    if (matches_pattern(package.name, kTorchStack)) {
       present.push_back(package.name);
     }
   }
-  if (!present.empty()) fix.commands.push_back(pip_command(python, "uninstall", present));
-  fix.commands.push_back(
-      pip_command(python, "install", install_arguments(*channel, archs, packages)));
-  return fix;
+  if (!present.empty()) fix.then(pip_fix(python, "uninstall", present));
+  return fix.then(pip_fix(python, "install", install_arguments(*channel, archs, packages)));
 }
 
 Fix install_beside_torch(const Facts& facts, const Channels& channels, const Strings& requirements,
@@ -129,7 +139,7 @@ Fix install_beside_torch(const Facts& facts, const Channels& channels, const Str
   if (reinstall) arguments.insert(arguments.end(), {"--force-reinstall", "--no-deps"});
   if (facts.torch && contains(facts.torch->rocm_text, "a20")) arguments.emplace_back("--pre");
   arguments.insert(arguments.end(), requirements.begin(), requirements.end());
-  return {"", {pip_command(facts.python, "install", arguments)}};
+  return pip_fix(facts.python, "install", arguments);
 }
 
 }  // namespace rd

@@ -133,9 +133,10 @@ Fix change_kernel_arguments(const System& system, const Strings& add, const Stri
   const std::string summary = add.empty()
                                   ? "Take " + join(remove, " ") + " off the kernel's command line"
                                   : "Put " + join(add, " ") + " on the kernel's command line";
-  return on_host(system, {summary + ", then reboot.",
-                          boot_commands(host_distribution(system), add, removed),
-                          {"root", "reboot"}});
+  Fix fix{summary + ", then reboot.",
+          boot_commands(host_distribution(system), add, removed),
+          {"root", "reboot"}};
+  return on_host(system, fix.meaning({Intent::Kind::kKernelArguments, add, removed}));
 }
 
 Fix rebuild_initramfs(const System& system) {
@@ -146,7 +147,8 @@ Fix rebuild_initramfs(const System& system) {
   const PerFamily immutable_form{"", "sudo rpm-ostree initramfs --enable", "",
                                  "sudo transactional-update initrd", ""};
   return boot_fix(system, "Rebuild the initramfs and reboot.",
-                  (host.immutable ? immutable_form : mutable_form).in(host.family));
+                  (host.immutable ? immutable_form : mutable_form).in(host.family))
+      .meaning({Intent::Kind::kInitramfs});
 }
 
 Fix update_kernel(const System& system) {
@@ -247,7 +249,7 @@ Fix join_group(const System& system, const std::string& group) {
   }
   fix.commands.push_back("sudo usermod -aG " + shell_quote(group) +
                          (name.starts_with('-') ? " -- " : " ") + user);
-  return fix;
+  return fix.meaning({Intent::Kind::kJoinGroup, {group}});
 }
 
 Strings udev_rules() {
@@ -267,14 +269,17 @@ Fix install_udev_rule(const System& system) {
   fix.commands = {
       fmt::format("printf '%s\\n' {} | sudo tee {}", shell_join(udev_rules()), kUdevRulePath),
       "sudo groupadd -f -r render", "sudo udevadm control --reload && sudo udevadm trigger"};
-  return fix;
+  return fix.meaning({Intent::Kind::kUdevRule});
 }
 
 Fix set_variable(const std::string& name, const std::string& value) {
-  return {"", {"export " + name + "=" + shell_quote(value)}};
+  return Fix{"", {"export " + name + "=" + shell_quote(value)}}.meaning(
+      {Intent::Kind::kVariables, {name, value}});
 }
 
-Fix unset_variable(const std::string& name) { return {"", {"unset " + name}}; }
+Fix unset_variable(const std::string& name) {
+  return Fix{"", {"unset " + name}}.meaning({Intent::Kind::kVariables, {}, words(name)});
+}
 
 std::optional<uint64_t> best_apu_ceiling(const System& system, const Gpu& gpu) {
   constexpr uint64_t kSmallestCarveOut = 512 * kMiB;

@@ -48,10 +48,22 @@ constexpr std::array<std::pair<std::string_view, char>, 16> kSpellings{{
     {"\u201d", kDropped},
 }};
 
-// Bytes in the terminal code that starts `text`, or 0. Loggers and pagers spell ESC in many ways.
+// Loggers and pagers spell ESC in many ways.
+constexpr std::array<std::string_view, 8> kEscapes{"\x1b",    "\\x1b", "\\x1B", "\\033",
+                                                   "\\u001b", "#033",  "^[",    "\u241b"};
+
+// The second bytes of both tables.
+constexpr auto kCanFollow = [] {
+  std::array<bool, 256> table{};
+  for (const auto& spelling : kSpellings)
+    table[static_cast<unsigned char>(spelling.first[1])] = true;
+  for (const std::string_view escape : kEscapes)
+    table[static_cast<unsigned char>(escape[escape.size() > 1 ? 1 : 0])] = true;
+  return table;
+}();
+
+// Bytes in the terminal code that starts `text`, or 0.
 size_t terminal_code_length(std::string_view text) {
-  static constexpr std::array<std::string_view, 8> kEscapes{"\x1b",    "\\x1b", "\\x1B", "\\033",
-                                                            "\\u001b", "#033",  "^[",    "\u241b"};
   const auto* escape = std::ranges::find_if(kEscapes, [&](std::string_view spelling) {
     return spelling[0] == text[0] && text.starts_with(spelling);
   });
@@ -71,6 +83,9 @@ size_t terminal_code_length(std::string_view text) {
 
 // The folded character for the kInspect byte that starts `text`, and how many bytes it stands for.
 std::pair<char, size_t> fold_special(std::string_view text) {
+  // Progress bars and Python's carets repeat these bytes, so most are settled by the next one.
+  const bool plain = text.size() < 2 || !kCanFollow[static_cast<unsigned char>(text[1])];
+  if (plain && text[0] != '\x1b') return {text[0] == '\\' ? kDropped : text[0], 1};
   if (const size_t length = terminal_code_length(text)) return {kDropped, length};
   for (const auto& [spelling, folded] : kSpellings) {
     if (spelling[0] == text[0] && text.starts_with(spelling)) return {folded, spelling.size()};

@@ -1,0 +1,12 @@
+rd_test(env_test SOURCES commands_test.cpp fix_test.cpp plan_test.cpp setup_test.cpp
+        LIBRARIES rd_test_support rd_toolkit)
+add_dependencies(env_test rocm-doctor)
+rd_fuzz(gguf_fuzz SOURCE gguf_fuzz.cpp CORPUS gguf LIBRARIES rd_toolkit)
+
+# These need uv on PATH, and a Python that can make a virtual environment.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+foreach(name setup warmup)
+  add_test(NAME env.${name} COMMAND Python3::Interpreter -B test_${name}.py
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(env.${name} PROPERTIES ENVIRONMENT "ROCM_DOCTOR=$<TARGET_FILE:rocm-doctor>")
+endforeach()
