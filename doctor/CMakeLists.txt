@@ -12,6 +12,7 @@ rd_library(rd_doctor
   worker/build.cpp worker/worker.cpp examine.cpp machine.cpp)
 file(GLOB demos CONFIGURE_DEPENDS demos/*.json)
 rd_embed(rd_doctor demo_files ${demos})
+target_compile_definitions(rd_doctor PUBLIC RD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rd_doctor PUBLIC rd_rules Threads::Threads)
 
 include(cli/toolkit.cmake)
@@ -19,7 +20,6 @@ rd_program(rocm-doctor
   cli/check.cpp cli/cli.cpp cli/config.cpp cli/explain.cpp cli/main.cpp cli/manual.cpp
   cli/snapshot.cpp cli/summary.cpp cli/worker.cpp ${toolkit_sources})
 set_target_properties(rocm-doctor PROPERTIES UNITY_BUILD_BATCH_SIZE 9)
-target_compile_definitions(rocm-doctor PRIVATE RD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rocm-doctor PRIVATE rd_doctor rd_lens_commands CLI11::CLI11)
 if(NOT ROCM_DOCTOR_SANITIZE AND NOT ROCM_DOCTOR_FUZZ)
   # It needs only glibc. Our copy of the C++ runtime stays hidden from the HIP that we dlopen.

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "doctor/rules/rule.h"
+#include "doctor/snapshot/redact.h"
 #include "doctor/worker/worker.h"
 #include "probes/base/units.h"
 
@@ -146,6 +147,16 @@ Examined examine(Machine& machine, const Examination& plan) {
   }
   describe(c, report);
   return {std::move(c), std::move(report)};
+}
+
+Snapshot take_snapshot(Machine& machine, const Examination& plan, const std::string& host_name) {
+  const auto [subject, report] = examine(machine, plan);
+  Snapshot snapshot{"rocm-doctor " RD_VERSION, machine.scope(), subject.demands.need_bytes,
+                    machine.host().recording()};
+  for (const Finding& finding : report.findings) {
+    if (finding.severity != Severity::kNote) snapshot.faults.push_back(finding.id);
+  }
+  return redact(std::move(snapshot), machine.replayed() ? "" : host_name, machine.tables());
 }
 
 }  // namespace rd

@@ -32,4 +32,7 @@ struct Examined {
 // A stage with an error stops the later ones. Throws InputError for bad input.
 Examined examine(Machine& machine, const Examination& plan);
 
+// Examines the machine, and gives what was read, anonymised.
+Snapshot take_snapshot(Machine& machine, const Examination& plan, const std::string& host_name);
+
 }  // namespace rd

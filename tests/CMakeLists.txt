@@ -34,6 +34,10 @@ rd_library(rd_test_support support/layouts.cpp support/machine.cpp)
 target_link_libraries(rd_test_support PUBLIC rd_doctor)
 target_compile_options(rd_test_support PRIVATE -O0)
 
+find_package(benchmark REQUIRED)
+rd_program(check_bench bench/check_bench.cpp)
+target_link_libraries(check_bench PRIVATE benchmark::benchmark)
+
 add_subdirectory(probes)
 add_subdirectory(logs)
 add_subdirectory(env)

@@ -4,7 +4,6 @@
 #include "doctor/cli/cli.h"
 #include "doctor/examine.h"
 #include "doctor/report/render.h"
-#include "doctor/snapshot/redact.h"
 #include "probes/base/file.h"
 
 namespace rd {
@@ -25,10 +24,7 @@ struct DiffOptions {
 
 int run_snapshot(const SnapshotOptions& options) {
   Machine machine(options.machine);
-  const Examined examined = examine(machine, options.plan);
-  Snapshot snapshot{"rocm-doctor " RD_VERSION, machine.scope(), examined.subject.demands.need_bytes,
-                    machine.host().recording()};
-  snapshot = redact(std::move(snapshot), machine.replayed() ? "" : host_name(), machine.tables());
+  const Snapshot snapshot = take_snapshot(machine, options.plan, host_name());
   write_output(snapshot_text(snapshot), options.output);
   if (!options.output.empty() && options.output != "-") {
     write_all(STDERR_FILENO, "Wrote " + printable(options.output) +

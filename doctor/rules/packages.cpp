@@ -9,9 +9,8 @@ void package_bitsandbytes(const Case& c, Findings& out) {
   if (torch == nullptr || !torch->bitsandbytes) return;
   const Bitsandbytes& found = *torch->bitsandbytes;
   const KnownIssue* bad = c.tables.known("bad-bitsandbytes", "", Version::parse(found.version));
-  Fix fix{
-      "Install the newest bitsandbytes, without letting it replace torch.",
-      {pip_command(c.facts.python, "install", {"--upgrade", "--no-deps", "bitsandbytes>=0.50"})}};
+  Fix fix{"Install the newest bitsandbytes, without letting it replace torch."};
+  fix.then(pip_fix(c.facts.python, "install", {"--upgrade", "--no-deps", "bitsandbytes>=0.50"}));
   if (bad == nullptr) {
     fix.summary +=
         " If that one lacks it too, build it with -DCOMPUTE_BACKEND=hip -DBNB_ROCM_ARCH=" +

@@ -36,11 +36,11 @@ void wheel_cpu_build(const Case& c, Findings& out) {
 void wheel_decoy_rocm(const Case& c, Findings& out) {
   const Package* decoy = decoy_rocm(c);
   if (decoy == nullptr || c.facts.no_gpu()) return;
-  const std::string remove = pip_command(c.facts.python, "uninstall", {"rocm"});
+  const Fix remove = pip_fix(c.facts.python, "uninstall", {"rocm"});
   const Torch* torch = c.torch();
   if (torch == nullptr || !torch->needs_sdk) {
     out.add(Severity::kNote, "PyPI's placeholder `rocm` is installed. It holds nothing of ROCm.",
-            {cite_package(*decoy)}, {"Remove it.", {remove}});
+            {cite_package(*decoy)}, Fix{"Remove it."}.then(remove));
     return;
   }
   std::string wanted = "rocm[libraries]==" + torch->rocm_text;
@@ -51,7 +51,7 @@ void wheel_decoy_rocm(const Case& c, Findings& out) {
   }
   out.add("PyPI's placeholder `rocm` stands in for AMD's, so torch cannot find its libraries.",
           {cite_package(*decoy)},
-          Fix{"Replace it with AMD's.", {remove}}.then(
+          Fix{"Replace it with AMD's."}.then(remove).then(
               install_beside_torch(c.facts, c.tables.channels, {wanted})));
 }
 

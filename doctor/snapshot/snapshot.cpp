@@ -29,11 +29,9 @@ std::string table_text(const nlohmann::json& table) {
 }  // namespace
 
 std::string snapshot_text(const Snapshot& snapshot) {
-  nlohmann::ordered_json head{{"format", kSnapshotFormat},
-                              {"version", kSnapshotVersion},
-                              {"made_by", snapshot.made_by},
-                              {"python", snapshot.scope.python},
-                              {"app", snapshot.scope.app}};
+  nlohmann::ordered_json head{{"format", kSnapshotFormat},       {"version", kSnapshotVersion},
+                              {"made_by", snapshot.made_by},     {"faults", snapshot.faults},
+                              {"python", snapshot.scope.python}, {"app", snapshot.scope.app}};
   if (snapshot.need_bytes) head["need_bytes"] = *snapshot.need_bytes;
   std::string text = head.dump(1, ' ', true, nlohmann::json::error_handler_t::replace);
   text.resize(text.rfind('\n'));
@@ -58,6 +56,7 @@ Snapshot parse_snapshot(std::string_view bytes, const std::string& name) {
     Snapshot snapshot{file.at("made_by"), {file.at("python"), file.at("app")}};
     if (file.contains("need_bytes")) snapshot.need_bytes = file["need_bytes"].get<uint64_t>();
     snapshot.recording = {std::move(file.at("reads")), std::move(file.at("failures"))};
+    snapshot.faults = file.value("faults", Strings{});
     snapshot.recording.validate();
     return snapshot;
   } catch (const std::exception& cause) {

@@ -13,6 +13,7 @@ struct Snapshot {
   Scope scope;
   std::optional<uint64_t> need_bytes;
   Recording recording;
+  Strings faults;  // the ids of the errors and warnings at that time; only tests read them
 };
 
 std::string snapshot_text(const Snapshot& snapshot);

@@ -1,4 +1,12 @@
-# Libraries other than LibTorch. env/install.sh knows their package names.
+# Libraries other than LibTorch. env/tools.sh knows their package names.
+if(SKBUILD)
+  # pip cannot install C++ libraries, so any that are missing go in its build folder.
+  set(prefix "${PROJECT_BINARY_DIR}/tools")
+  execute_process(
+    COMMAND bash -ec ". env/tools.sh; private=$0 only_private=true; get_tools library" "${prefix}"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMAND_ERROR_IS_FATAL ANY)
+  list(PREPEND CMAKE_PREFIX_PATH "${prefix}")
+endif()
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(fmt 8 REQUIRED)
@@ -18,6 +26,4 @@ rd_find_c_library(zstd zstd.h zstd)
 rd_find_c_library(zlib zlib.h z)
 rd_find_c_library(pcre2 pcre2.h pcre2-8)
 target_compile_definitions(rd::pcre2 INTERFACE PCRE2_CODE_UNIT_WIDTH=8)
-if(ROCM_DOCTOR_WORKLOAD)
-  rd_find_c_library(utf8proc utf8proc.h utf8proc)
-endif()
+rd_find_c_library(utf8proc utf8proc.h utf8proc)

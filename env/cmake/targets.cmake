@@ -47,6 +47,13 @@ endfunction()
 #   const std::map<std::string_view, std::string_view>& rd::FUNCTION()
 # which is keyed by file name. The user of it declares it.
 function(rd_embed target function)
+  rd_embedded_source(source ${function} ${ARGN})
+  target_sources(${target} PRIVATE "${source}")
+  set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                                                     SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
+function(rd_embedded_source out function)
   set(rows "")
   foreach(file IN LISTS ARGN)
     get_filename_component(path "${file}" ABSOLUTE)
@@ -57,7 +64,5 @@ function(rd_embed target function)
   endforeach()
   set(source "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
   configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embedded.cpp.in" "${source}" @ONLY)
-  target_sources(${target} PRIVATE "${source}")
-  set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                                                     SKIP_PRECOMPILE_HEADERS ON)
+  set(${out} "${source}" PARENT_SCOPE)
 endfunction()

@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "doctor/rules/rule.h"
 #include "probes/base/units.h"
 #include "tests/support/machine.h"
