@@ -18,6 +18,7 @@ struct Version {
   static std::optional<Version> parse(std::string_view text);
   Version release() const { return {major, minor, 0}; }
   std::string text() const;  // without a zero patch
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
   auto operator<=>(const Version&) const = default;
 };
 

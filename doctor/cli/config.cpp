@@ -42,7 +42,7 @@ void apply_item(const std::string& key, const Strings& values,
     const bool shorthand = name == "--format" && command->count("--json") > 0;
     if ((given != nullptr && given->count() > 0) || shorthand) return;
   }
-  if (values.empty()) return;
+  if (values.empty()) throw InputError("it has no value");  // or the check would silently lapse
   option->add_result(values);
   option->run_callback();
 }
@@ -51,7 +51,9 @@ void apply_item(const std::string& key, const Strings& values,
 
 void apply_config(const std::string& path, const std::vector<CLI::App*>& commands,
                   Strings& ignore) {
-  std::istringstream text(without_comments(decode_text(read_file(path, kMiB))));
+  // Text copied from a web page brings no-break spaces.
+  std::istringstream text(
+      without_comments(replace_all(decode_text(read_file(path, kMiB)), "\xc2\xa0", " ")));
   std::string key;
   std::set<std::string> seen;
   try {

@@ -102,24 +102,26 @@ void Page::text(size_t indent, std::string_view text, Ink ink, const std::string
 }
 
 void Page::command(size_t indent, const std::string& command) {
-  const std::string margin(indent, ' ');
+  const auto put = [&](const std::string& line) {
+    out_ += std::string(indent, ' ') + paint(line, Ink::kBold) + "\n";
+  };
   const std::string safe = printable(command);
   if (safe.starts_with("# ")) {
     for (const std::string& line :
          wrap(safe.substr(2), std::max(style_.width, indent + 14) - indent - 2)) {
-      out_ += margin + paint("# " + line, Ink::kBold) + "\n";
+      put("# " + line);
     }
     return;
   }
   std::string line;
   for (const std::string& word : shell_words(safe)) {
     if (!line.empty() && indent + columns(line) + columns(word) + 3 > style_.width) {
-      out_ += margin + paint(line + " \\", Ink::kBold) + "\n";
+      put(line + " \\");
       line = " ";
     }
     line += (line.empty() ? "" : " ") + word;
   }
-  out_ += margin + paint(line, Ink::kBold) + "\n";
+  put(line);
 }
 
 void Page::fix(size_t indent, const Fix& fix, std::string_view label) {

@@ -40,7 +40,7 @@ Fix raise_ceiling(const Case& c, const Gpu& gpu, uint64_t bytes) {
 
 // Says what the ceiling could be, if that is clearly more.
 void offer_more(const Case& c, const Gpu& gpu, Findings& out, Severity severity,
-                std::string summary, const std::vector<Evidence>& evidence) {
+                const std::string& summary, const std::vector<Evidence>& evidence) {
   const auto best = best_apu_ceiling(c.facts.system, gpu);
   if (!best || *best < *gpu.memory.ceiling + kGiB) {
     out.add(severity, summary, evidence);

@@ -42,7 +42,8 @@ void report_runs(const Case& c, Findings& out, End end, const std::string& verb)
   for (const auto& [name, run] : failed_runs(c, end)) {
     std::vector<Evidence> evidence{{run.subject, run.outcome->describe()}};
     if (!run.error.empty()) evidence.push_back({"its last message", run.error});
-    out.add(name + " " + verb + (run.step.empty() ? "" : " while " + run.step) + ".", evidence,
+    out.add(fmt::format("{} {}{}.", name, verb, run.step.empty() ? "" : " while " + run.step),
+            evidence,
             end == End::kTimedOut ? Fix{"", {"sudo dmesg | rocm-doctor explain -"}}
                                   : advice_for(c, run));
   }

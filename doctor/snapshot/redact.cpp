@@ -95,6 +95,30 @@ void replace_gpu_ids(json& reads) {
   }
 }
 
+// PATH lists what else is installed. Only the folders where a program was found matter.
+void shorten_path(Recording& recording, const System& system) {
+  const auto path = system.variable("PATH");
+  if (!path) return;
+  const json found = recording.reads.value("status", json::object());
+  Strings kept;
+  std::set<std::string> dropped;
+  for (const std::string& entry : split(*path, ':')) {
+    const std::string folder = normal_path(entry, system.directory());
+    const auto& paths = found.get_ref<const json::object_t&>();
+    if (std::any_of(paths.begin(), paths.end(),
+                    [&](const auto& read) { return parent_of(read.first) == folder; })) {
+      kept.push_back(entry);
+    } else if (folder != "/usr/bin" && folder != "/") {
+      dropped.insert(folder);
+    }
+  }
+  recording.reads["variable"]["PATH"] = kept.empty() ? "/usr/bin" : join(kept, ":");
+  if (!recording.failures.contains("status")) return;
+  std::erase_if(recording.failures["status"].get_ref<json::object_t&>(), [&](const auto& read) {
+    return dropped.contains(parent_of(read.first)) && !contains(name_of(read.first), ".");
+  });
+}
+
 Strings private_names(const System& system, const std::string& host_name) {
   return {system.identity.value_or({}).user, host_name, host_name.substr(0, host_name.find('.'))};
 }
@@ -112,6 +136,7 @@ Snapshot redact(Snapshot snapshot, const std::string& host_name, const Tables& t
   if (reads["variable"].contains("KUBERNETES_SERVICE_HOST"))
     reads["variable"]["KUBERNETES_SERVICE_HOST"] = "set";
   replace_gpu_ids(reads);
+  shorten_path(snapshot.recording, system);
   if (reads.contains("child")) {
     rewrite_values(reads["child"], [](const std::string& text) { return scrub_identifiers(text); });
   }

@@ -1,5 +1,6 @@
 #include "doctor/snapshot/snapshot.h"
 
+#include "probes/base/encoding.h"
 #include "probes/base/error.h"
 #include "probes/base/file.h"
 #include "probes/base/units.h"
@@ -41,7 +42,13 @@ std::string snapshot_text(const Snapshot& snapshot) {
 
 Snapshot parse_snapshot(std::string_view bytes, const std::string& name) {
   const std::string shown = printable(name);
-  nlohmann::json file = parse_json(bytes, shown);
+  const std::string text = decode_text(bytes);
+  std::string_view body = trim(text);
+  if (body.starts_with("```") && contains(body, "\n")) {  // copied from a bug report
+    body.remove_prefix(body.find('\n'));
+    body = body.substr(0, body.find_last_not_of('`') + 1);
+  }
+  nlohmann::json file = parse_json(body, shown);
   if (!file.is_object() || file["format"] != kSnapshotFormat) {
     throw InputError(shown +
                      (file.is_object() && file.contains("verdict") ? " is a report," : " is") +

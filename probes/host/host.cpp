@@ -9,8 +9,8 @@
 namespace rd {
 
 template <typename T>
-Fact<T> Host::get(const Question& question, std::string source) {
-  Fact<T> fact{std::nullopt, source.empty() ? question.subject : std::move(source)};
+Fact<T> Host::get(const Question& question, const std::string& source) {
+  Fact<T> fact{std::nullopt, source.empty() ? question.subject : source};
   nlohmann::json answer;
   fact.error = ask(question, answer);
   if (fact.error == 0) fact.value = answer.get<T>();

@@ -95,7 +95,7 @@ class Host {
 
  private:
   template <typename T>
-  Fact<T> get(const Question& question, std::string source = {});
+  Fact<T> get(const Question& question, const std::string& source = {});
 };
 
 // Paths on the probed machine are only text here: these touch no file.

@@ -152,12 +152,9 @@ decltype(Command::variables) runtime_variables(const Facts& facts) {
   Strings folders = facts.torch ? facts.torch->sdk_folders : Strings{};
   const std::string own = facts.system.variable("LD_LIBRARY_PATH").value_or("");
   if (!own.empty()) folders.push_back(own);
-  if (facts.app) {
-    for (const std::string& folder : facts.app->folders) {
-      if (folder.starts_with(parent_of(parent_of(facts.app->path)) + "/"))
-        folders.push_back(folder);
-    }
-  }
+  // An app that ships its own HIP, as Ollama does, puts that folder on the path when it starts.
+  const LoadedLibrary* hip = facts.app ? facts.app->libraries.find("libamdhip64.so") : nullptr;
+  if (hip != nullptr) folders.push_back(parent_of(hip->path));
   if (folders.empty()) return {};
   return {{"LD_LIBRARY_PATH", join(folders, ":")}};
 }

@@ -15,7 +15,7 @@ function(rd_command_test name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800
                                           ENVIRONMENT "ROCM_DOCTOR_BIN=${PROJECT_BINARY_DIR}/bin")
 endfunction()
-rd_command_test(doctor.commands test_commands.py test_limits.py)
+rd_command_test(doctor.commands test_commands.py test_limits.py test_tools.py)
 rd_command_test(doctor.outputs test_outputs.py)
 rd_command_test(doctor.packages test_packages.py)
 set_tests_properties(doctor.packages PROPERTIES LABELS packages PROCESSORS 2)

@@ -75,6 +75,19 @@ TEST(Snapshots, AHomeOutsideHomeIsReplacedToo) {
   EXPECT_EQ(Diagnosis(replayed(text)).faults(), "app.arch-missing");
 }
 
+TEST(Snapshots, PathKeepsOnlyTheFolderThatWasUsed) {
+  TestMachine machine = TestMachine()
+                            .set("VIRTUAL_ENV", std::nullopt)
+                            .set("PATH", "/opt/SECRET/bin:/usr/bin:/SECRET");
+  const std::string text = snapshot_of(machine);
+  EXPECT_THAT(text, testing::Not(testing::HasSubstr("SECRET")));
+  EXPECT_EQ(replayed(text).facts.python.interpreter, "/usr/bin/python3");
+}
+
+TEST(Snapshots, OneCopiedWithItsMarkdownFenceOpens) {
+  EXPECT_EQ(replayed("```json\r\n" + snapshot_of(TestMachine()) + "```\r\n").gpus.size(), 1U);
+}
+
 TEST(Snapshots, DamageIsRefusedByName) {
   const std::string text = snapshot_of(TestMachine::working());
   const auto refused = [](const std::string& bytes, const std::string& cause) {

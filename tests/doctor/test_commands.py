@@ -97,7 +97,9 @@ def test_a_config_file_holds_the_options(tmp_path, encoding, newline):
     doctor("check", "--demo", "working", "--config", path, "--need", "1GiB")
 
 
-@pytest.mark.parametrize("line", ['neeed = "1G"', "need = 64", "strict = perhaps", "need"])
+@pytest.mark.parametrize(
+    "line", ['neeed = "1G"', "need = 64", "strict = perhaps", 'need = ""', "need"]
+)
 def test_a_bad_config_line_is_named(tmp_path, line):
     (tmp_path / "c.toml").write_text(line)
     done = doctor("check", "--demo", "working", "--config", tmp_path / "c.toml", code=2)

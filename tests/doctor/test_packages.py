@@ -77,7 +77,8 @@ def test_pip_install_of_a_git_url(place):
 
 
 def test_the_tarball_needs_only_glibc(packages, place):
-    shutil.unpack_archive(next(packages.glob("*.tar.gz")), place / "tarball")
+    (place / "tarball").mkdir(parents=True)
+    run("tar", "-xf", next(packages.glob("*.tar.gz")), "-C", place / "tarball")
     (prefix,) = (place / "tarball").iterdir()
     needed = re.findall(
         r"NEEDED.*\[(\S+?)\.so", run("readelf", "-d", prefix / "bin/rocm-doctor").stdout
