@@ -6,7 +6,7 @@
 # kind | how it is detected | apt | dnf | pacman | zypper | conda-forge
 # A test whose tool has no package here reports a skip.
 packages='
-build|compiler|g++|gcc-c++ libstdc++-static|gcc|gcc-c++|gxx
+build|compiler|g++|gcc-c++ libstdc++-static|gcc|gcc-c++|gxx binutils
 build|cmake|cmake|cmake|cmake|cmake|cmake
 build|ninja|ninja-build|ninja-build|ninja|ninja|ninja
 build|venv|python3-venv|python3|python|python3|uv python
