@@ -1,4 +1,6 @@
 // `env`: the variables that this machine needs. They come from the rules that `check` uses.
+#include <fmt/format.h>
+
 #include "doctor/cli/toolkit.h"
 #include "doctor/rules/coverage.h"
 #include "env/passthrough.h"
@@ -29,9 +31,10 @@ void add_override(std::vector<Setting>& settings, const Case& subject) {
       return subject.tables.chips.compatible(subject.gpu(each).arch, other);
     });
     if (other.empty() || !suits_all) continue;
-    add_setting(settings, {"HSA_OVERRIDE_GFX_VERSION", override_value(other),
-                           "The installed build has no code for " + arch + ", which can run its " +
-                               other + " code."});
+    add_setting(settings,
+                {"HSA_OVERRIDE_GFX_VERSION", override_value(other),
+                 fmt::format("The installed build has no code for {}, which can run its {} code.",
+                             arch, other)});
   }
 }
 

@@ -34,7 +34,11 @@ void drop_module_option(Draft& draft, Change& change, const std::string& path,
         return replace_all(field, "-", "_").starts_with(name + "=");
       };
       if (std::erase_if(fields, named) == 0) continue;
-      line = fields.size() > 2 ? join(fields, " ") : "# " + line;
+      if (fields.size() > 2) {
+        line = join(fields, " ");
+      } else {
+        line.insert(0, "# ");
+      }
     }
   });
 }

@@ -155,6 +155,11 @@ void Planner::plan_group(Change& change, const std::string& group) {
     draft_.edit_lines(change, "/etc/group", [&](Strings& lines) {
       lines.push_back(line + (line.ends_with(':') ? "" : ",") + user);
     });
+    // A file that is replaced takes its folder's SELinux label, and this one has its own.
+    if (draft_.host.exists("/sys/fs/selinux/enforce")) {
+      change.commands.push_back({"restorecon", "/etc/group"});
+      change.undo_commands.push_back(change.commands.back());
+    }
   } else {
     change.commands.push_back({"usermod", "-aG", group, user});
     change.undo_commands.push_back({"gpasswd", "-d", user, group});

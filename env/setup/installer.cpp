@@ -1,12 +1,22 @@
 #include "env/setup/installer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "env/state.h"
 
 namespace rd {
+namespace {
+
+// Each adds a source of packages, or outranks --index-url.
+constexpr std::array kIndexVariables{"UV_INDEX",       "UV_DEFAULT_INDEX",   "UV_EXTRA_INDEX_URL",
+                                     "UV_FIND_LINKS",  "UV_CONFIG_FILE",     "UV_TORCH_BACKEND",
+                                     "PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL"};
+
+}  // namespace
 
 Strings Installer::command(const Strings& arguments) const {
   const std::string& verb = arguments.at(0);
@@ -19,6 +29,15 @@ Strings Installer::command(const Strings& arguments) const {
   return words;
 }
 
+std::string pasteable_step(const Strings& arguments) {
+  std::string unset;
+  for (const char* name : kIndexVariables) {
+    if (std::getenv(name) != nullptr) unset.append("-u ").append(name).append(" ");
+  }
+  const bool shielded = !unset.empty() && std::ranges::count(arguments, "--index-url") != 0;
+  return (shielded ? "env " + unset : "") + shell_join(arguments);
+}
+
 void run_step(const Strings& arguments) {
   Command command{.arguments = arguments, .capture_out = false, .capture_err = false};
   // An activated environment's pins, or a chosen backend, may be for another torch.
@@ -26,8 +45,7 @@ void run_step(const Strings& arguments) {
     command.variables[name] = std::nullopt;
   const auto index = std::ranges::find(arguments, "--index-url");
   if (index != arguments.end() && index + 1 != arguments.end()) {
-    for (const char* name : {"UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS",
-                             "UV_CONFIG_FILE", "PIP_FIND_LINKS"}) {
+    for (const char* name : kIndexVariables) {
       command.variables[name] = std::nullopt;
     }
     command.variables["UV_NO_CONFIG"] = "1";

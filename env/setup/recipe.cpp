@@ -172,7 +172,7 @@ std::string recipe_script(const Recipe& recipe) {
                       "| grep -iE '^(torch(vision|audio)?=|(pytorch.)?triton|rocm|amd.torch)' >",
                       pins},
                   " ")
-            : shell_join(step.command);
+            : pasteable_step(step.command);
     script += "\n";
   }
   const std::string argument = shell_quote(venv.pins_argument());

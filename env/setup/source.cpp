@@ -75,7 +75,7 @@ Source choose_source(const Channels& channels, const SourceRequest& request) {
     if (name.empty() && row.prerelease && row.on_request && !nightly) continue;
     const std::string flaw = flaw_of(row, request);
     if (flaw.empty()) return source_from(row, request);
-    flaws.push_back(label + ": " + flaw);
+    flaws.push_back(join(Strings{label, flaw}, ": "));
   }
   if (flaws.empty())
     throw InputError("no channel has that name and ROCm version. There are: " +

@@ -240,6 +240,15 @@ TEST_F(Fixes, JoiningTheGroupLeavesOnlyTheNewLogin) {
   EXPECT_EQ(ran(), "usermod -aG render ada\ngpasswd -d ada render\n");
 }
 
+TEST_F(Fixes, AnOstreeSystemGetsTheGroupCopiedIntoEtc) {
+  machine_.who.groups = {1000};
+  machine_.listed_in_render = false;
+  machine_.put("/run/ostree-booted").put("/usr/lib/group", "render:x:109:\n");
+  root_.put("/etc/group", "wheel:x:10:ada\n");
+  apply(propose("access.group"));
+  EXPECT_EQ(text("/etc/group"), "wheel:x:10:ada\nrender:x:109:ada\n");
+}
+
 TEST_F(Fixes, TheUdevRuleDoesNotTouchAMembershipThatWasThere) {
   machine_.own("/dev/kfd", 0600, 0, 0).put("/etc/group", "render:x:109:bo,ada\n");
   apply(propose("access.mode"));

@@ -31,7 +31,7 @@ class SetupTest(SandboxTest):
         tools = self.home / "tools"
         tools.mkdir()
         (tools / "python3").symlink_to(os.path.realpath(sys.executable))
-        for name in ["sh", "grep", "basename"] + ["uv"] * (self.installer == "uv"):
+        for name in ["sh", "env", "grep", "basename"] + ["uv"] * (self.installer == "uv"):
             path = shutil.which(name)
             self.assertIsNotNone(path, f"these tests need {name} on PATH")
             (tools / name).symlink_to(str(path))
