@@ -30,6 +30,10 @@ void keep_freed_memory() {
 #endif
 }
 
+// LLVM's OpenMP spins at every barrier. Beside other work that keeps the awaited thread off its
+// core, and a job takes ten times as long.
+void sleep_at_barriers() { ::setenv("KMP_BLOCKTIME", "0", /*overwrite=*/0); }
+
 int fail(std::string_view message, int code) {
   note("rocm-doctor: " + printable(message.substr(0, message.find('\n'))));
   return code;
@@ -46,6 +50,7 @@ int worker_main(int argc, char** argv) {
   if (argc != 2) return fail("this program is rocm-doctor's worker; run rocm-doctor", kExitUsage);
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an error like a full disk
   keep_freed_memory();
+  sleep_at_barriers();
   try {
     const Json job = parse_json(argv[1], "the job");
     const auto command = commands.find(text_member(job, "command"));

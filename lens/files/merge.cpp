@@ -31,12 +31,14 @@ LensHeader merge_lenses(const std::vector<LensFile>& parts, const std::filesyste
   for (const LensFile& part : parts) {
     shares.push_back(shares_of(part));
     for (size_t i = 0; i + 1 < shares.size(); ++i) {
-      const std::string both = shown(parts[i].path()) + " and " + shown(part.path());
+      const auto refuse = [&](const std::string& cause) {
+        throw InputError(shown(parts[i].path()) + " and " + shown(part.path()) + " " + cause);
+      };
       const std::string difference = mismatch(parts[i].header(), part.header());
-      if (!difference.empty()) throw InputError(both + (" differ in " + difference));
+      if (!difference.empty()) refuse("differ in " + difference);
       if (std::ranges::find_first_of(shares[i], shares.back(), &Share::overlaps) !=
           shares[i].end()) {
-        throw InputError(both + " hold the same prompts, which would count twice");
+        refuse("hold the same prompts, which would count twice");
       }
     }
     merged.prompts += part.header().prompts;

@@ -8,7 +8,6 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/eye.h>
-#include <ATen/ops/from_blob.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/gelu_backward.h>
 #include <ATen/ops/linalg_eigh.h>
@@ -26,12 +25,19 @@
 #include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
+#include <cmath>
+#include <span>
+
 namespace rd::lens {
 
 using at::Tensor;
 
 // Sums and norms are never kept in less than fp32.
 inline at::ScalarType sum_type(at::ScalarType type) { return c10::promoteTypes(type, at::kFloat); }
+
+inline std::span<const int64_t> numbers_in(const Tensor& contiguous) {
+  return {contiguous.data_ptr<int64_t>(), static_cast<size_t>(contiguous.numel())};
+}
 
 inline bool all_finite(const Tensor& tensor) {
   const auto [least, most] = tensor.aminmax();  // both pass a NaN on

@@ -1,7 +1,7 @@
 // The page of `lens view`. A cell is a (lens, row, column): lens 0 is the Jacobian lens and 1 the
 // logit lens; the rows are data.layers and then the model's output; the columns are
 // data.positions. Tokens are indices into data.tokens. The arrays come in base64:
-//   top, probability  [cell][data.topCount]  a token; its probability, of 255
+//   top, probability  [cell][data.topCount]  a token; its probability in per cent
 //   rank              [token][cell]          for the first data.tracked tokens
 
 const COLUMN_WIDTH = 84;
@@ -33,7 +33,7 @@ const state = {
 const cellAt = (row, column) => (state.lens * rows + row) * columns + column;
 const topAt = (row, column, place = 0) => tops[cellAt(row, column) * data.topCount + place];
 const chanceAt = (row, column, place = 0) =>
-  probabilities[cellAt(row, column) * data.topCount + place] / 255;
+  probabilities[cellAt(row, column) * data.topCount + place] / 100;
 const rowName = (row) => (row < rows - 1 ? String(data.layers[row]) : "output");
 const spelled = (text) => text.replaceAll(" ", "·");
 const tokenNode = (text) => html("bdi", { class: "token" }, spelled(text));

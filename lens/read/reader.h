@@ -60,8 +60,4 @@ class Reader {
   std::optional<Tokenizer> tokenizer_;
 };
 
-inline std::span<const int64_t> numbers_in(const Tensor& contiguous) {
-  return {contiguous.data_ptr<int64_t>(), static_cast<size_t>(contiguous.numel())};
-}
-
 }  // namespace rd::lens

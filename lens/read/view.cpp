@@ -48,7 +48,7 @@ class ViewBuilder {
       return at::stack({top.ids.to(at::kFloat), top.probabilities}, 2);  // ids are below 2^24
     });
     const Tensor ids = best.select(-1, 0).to(at::kLong);
-    const Tensor known = by_prominence(ids, pinned);
+    Tensor known = by_prominence(ids, pinned);
     const int64_t cells = ids.numel() / ids.size(-1);
     const Tensor tracked = known.slice(0, 0, std::max(kMostRanks / cells, std::ssize(pinned) + 1));
     const Tensor ranks = each_cell([&](const Tensor& logits) {
@@ -60,7 +60,7 @@ class ViewBuilder {
     index.scatter_(0, known, at::arange(known.size(0)));
     data["topCount"] = ids.size(-1);
     data["top"] = packed(index.take(ids), at::kInt);
-    data["probability"] = packed((best.select(-1, 1) * UINT8_MAX).round(), at::kByte);
+    data["probability"] = packed((best.select(-1, 1) * 100).round(), at::kByte);
     data["tracked"] = tracked.size(0);
     data["rank"] = packed(ranks.movedim(-1, 0), at::kUInt16);
     data["pinned"] = numbers_in(index.take(at::tensor(pinned).to(at::kLong)));

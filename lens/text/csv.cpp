@@ -31,7 +31,7 @@ Strings take_csv_record(std::string_view& text, char separator) {
 
 std::string csv_text(std::string_view text) {
   const bool formula = text.find_first_of("=+-@\t\r") == 0;
-  const std::string field = (formula ? "'" : "") + std::string(text);
+  std::string field = (formula ? "'" : "") + std::string(text);
   if (field.find_first_of(",\"\r\n") == std::string::npos) return field;
   return '"' + replace_all(field, "\"", "\"\"") + '"';
 }

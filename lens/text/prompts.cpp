@@ -126,13 +126,15 @@ Prompts parse_prompts(std::string_view bytes, const std::string& name) {
   const std::string extension = lower(std::filesystem::path(name).extension().string());
   const bool named_csv = extension == ".csv" || extension == ".tsv";
   const bool named_json = extension == ".json" || extension == ".jsonl" || extension == ".ndjson";
+  // Under another name only a bare header marks a table: "Images, text, sound" is prose.
+  const size_t header_lines = named_csv ? 20 : contains(trim(lines[0]), " ") ? 0 : 1;
   Prompts prompts;
   if (std::ranges::all_of(lines, [](const auto& line) { return trim(line).empty(); })) {
     throw InputError(name + " holds no prompts");
   }
   if (named_json || (!named_csv && looks_like_json(trim(text)))) {
     prompts = json_prompts(text, lines, name);
-  } else if (const auto header = find_header(lines, named_csv ? 20 : 1)) {
+  } else if (const auto header = find_header(lines, header_lines)) {
     prompts = csv_prompts(text, *header, name);
   } else if (named_csv) {
     throw InputError(at_line(name, 0) + ": the header must have one column named text");

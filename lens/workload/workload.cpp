@@ -110,7 +110,7 @@ void check_real_model(Json& report, const Json& job, Placement placement) {
   const Tensor logits = model.unembedding()(carried.unsqueeze(0))[0];
   const Tensor best = std::get<1>(logits.topk(std::min<int64_t>(5, config.vocabulary))).cpu();
   Strings words;
-  for (const int64_t id : std::span(best.data_ptr<int64_t>(), best.numel())) {
+  for (const int64_t id : numbers_in(best)) {
     words.push_back(
         printable(tokenizer ? tokenizer->bytes(id) : "<id " + std::to_string(id) + ">"));
   }

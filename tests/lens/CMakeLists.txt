@@ -14,12 +14,13 @@ endforeach()
 function(rd_pytest name)
   add_test(NAME ${name} COMMAND "${ROCM_DOCTOR_PYTHON}" -B -m pytest -c pytest.ini -q ${ARGN}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 PROCESSORS 2
-                                          ENVIRONMENT "ROCM_DOCTOR_BIN=${PROJECT_BINARY_DIR}/bin")
+  # One thread: the models are small, and other tests may be running.
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
+    ENVIRONMENT "ROCM_DOCTOR_BIN=${PROJECT_BINARY_DIR}/bin;OMP_NUM_THREADS=1")
 endfunction()
 
-rd_pytest(lens.fit test_bad_input.py test_engines.py test_names.py test_ranks.py test_readout.py
-                   test_resume.py test_tokenizer.py test_workload.py ../quant/test_quant.py)
+rd_pytest(lens.fit test_bad_input.py test_engines.py test_names.py test_ranks.py test_resume.py)
+rd_pytest(lens.use test_readout.py test_tokenizer.py test_workload.py ../quant/test_quant.py)
 rd_pytest(lens.page test_page.py)
 rd_pytest(lens.real-model test_real_model.py)
 rd_pytest(quant.other-loaders ../quant/test_other_loaders.py)

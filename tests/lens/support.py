@@ -10,7 +10,7 @@ import torch
 import transformers
 
 BIN = Path(os.environ.get("ROCM_DOCTOR_BIN", Path(__file__).parents[2] / "build" / "bin"))
-DOCTOR = Path(os.environ.get("ROCM_DOCTOR_PROGRAM", BIN / "rocm-doctor"))
+DOCTOR = BIN / "rocm-doctor"
 TOOLS = BIN.parent / "tests" / "bin"
 SAMPLES = Path(__file__).parent / "samples"
 VOCABULARY = 300
@@ -126,7 +126,7 @@ def round_to_int8(model):
     return model
 
 
-def block_outputs(model, ids: torch.Tensor, graph_from: int | None = None) -> list[torch.Tensor]:
+def block_outputs(model, ids: torch.Tensor, graph_from=None) -> list[torch.Tensor]:
     outputs = []
 
     def record(_module, _inputs, result):

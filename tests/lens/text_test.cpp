@@ -33,6 +33,7 @@ TEST(LensPrompts, AreReadHoweverTheyWereSaved) {
       {"p.csv", "id,text\r\n1,\"a, \"\"b\"\"\r\nc\"\r\n,\r\n2,d\r\n", "a, \"b\"\nc|d"},
       {"p.CSV", "My prompts;\n\n\"Text\" ;id\none, two;1\n", "one, two"},
       {"p.csv", "text\none, two\n\"three\"", "one, two|three"},
+      {"p.txt", "Images, text, sound\na, b, c", "Images, text, sound|a, b, c"},
       {"p.txt", "id\ttext\n1\tone\n", "one"}};
   for (const auto& [name, bytes, expected] : files) EXPECT_EQ(texts_in(name, bytes), expected);
 }
