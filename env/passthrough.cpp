@@ -1,6 +1,7 @@
 #include "env/passthrough.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

@@ -108,7 +108,7 @@ std::string way_back_text(const Change& change) {
          change.id + "`.";
 }
 
-void write_offer(Sheet& page, const Offer& offer) {
+void write_offer(Page& page, const Offer& offer) {
   const Proposal& proposal = offer.proposal;
   const Change& change = proposal.change;
   page.text(0, change.id + ": " + (offer.problem.empty() ? change.summary : offer.problem),
@@ -219,7 +219,7 @@ int run_fix(FixOptions options) {
     write_output(offers_json(offers));
     return kExitReady;
   }
-  Sheet page;
+  Page page(Style::of_stdout());
   if (!machine.origin().empty()) page.text(0, "For " + machine.origin(), Ink::kFaint);
   for (const Offer& offer : offers) write_offer(page, offer);
   if (offers.empty())
@@ -230,7 +230,7 @@ int run_fix(FixOptions options) {
   if (!options.apply && !elsewhere && std::ranges::count(offers, "ready", &Offer::state) != 0) {
     page.text(0, "Nothing was changed. Add --apply to make these changes.");
   }
-  write_output(page.whole());
+  write_output(page.str());
   return options.apply && !offers.empty() ? apply_offers(offers, options, machine, subject.facts)
                                           : kExitReady;
 }

@@ -45,12 +45,12 @@ int undo_fixes(const Strings& ids, bool yes) {
   std::ranges::sort(made, std::greater(), [](const MadeChange& each) { return each.entry.time; });
   if (ids.empty()) made.resize(1);
 
-  Sheet page;
+  Page page(Style::of_stdout());
   for (const MadeChange& each : made) {
     page.text(0, "Undo " + each.entry.change.id + ": " + each.entry.change.summary, Ink::kBold);
     write_change(page, each.entry.change, /*backwards=*/true);
   }
-  write_output(page.whole());
+  write_output(page.str());
   if (!yes && !confirm("Undo?")) {
     tell("Nothing was changed.");
     return kExitBroken;

@@ -90,7 +90,7 @@ std::string plan_json(const JobPlan& plan, const PlanRequest& request) {
 }
 
 // Rows that share a remedy share its number.
-void write_plan_table(Sheet& page, const JobPlan& plan) {
+void write_plan_table(Page& page, const JobPlan& plan) {
   constexpr std::string_view kColumns = "{:<13}{:>10}{:>11}{:>12}  {}";
   std::vector<Fix> changes;
   page.verbatim(2, fmt::format(kColumns, "precision", "weights", "needs", "", "fits today"));
@@ -112,7 +112,7 @@ void write_plan_table(Sheet& page, const JobPlan& plan) {
 }
 
 std::string plan_text(const JobPlan& plan, const PlanRequest& request, const std::string& origin) {
-  Sheet page;
+  Page page(Style::of_stdout());
   const PlannedGpu& target = plan.target;
   if (!origin.empty()) page.text(0, "For " + origin, Ink::kFaint);
   page.text(0,
@@ -138,7 +138,7 @@ std::string plan_text(const JobPlan& plan, const PlanRequest& request, const std
     exports.push_back(name + " " + gigabytes(bytes));
   page.text(0, "As a GGUF file: about " + join(exports, ", ") + ".");
   for (const std::string& note : plan.notes) page.text(0, note);
-  return page.whole();
+  return page.str();
 }
 
 int run_plan(const PlanRequest& request) {

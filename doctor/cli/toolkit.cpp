@@ -24,7 +24,7 @@ bool confirm(const std::string& question) {
 
 void tell(const std::string& line) { std::cerr << printable(line) << '\n'; }
 
-void write_change(Sheet& page, const Change& change, bool backwards) {
+void write_change(Page& page, const Change& change, bool backwards) {
   for (const FileEdit& edit : change.edits) {
     for (const std::string& line : backwards ? unified_diff(edit.path, edit.after, edit.before)
                                              : unified_diff(edit.path, edit.before, edit.after)) {

@@ -21,21 +21,7 @@ bool confirm(const std::string& question);
 // One line of progress, on stderr.
 void tell(const std::string& line);
 
-// A page that can also hold lines that must not be wrapped: diffs and tables.
-class Sheet : public Page {
- public:
-  Sheet() : Page(Style::of_stdout()) {}
-  void verbatim(size_t indent, std::string_view line) {
-    done_ = whole() + std::string(indent, ' ') + printable(line) + "\n";
-    Page::operator=(Page(style()));
-  }
-  std::string whole() const { return done_ + str(); }
-
- private:
-  std::string done_;
-};
-
 // The edits as diffs and then the commands; or, `backwards`, what undoing them does.
-void write_change(Sheet& page, const Change& change, bool backwards = false);
+void write_change(Page& page, const Change& change, bool backwards = false);
 
 }  // namespace rd

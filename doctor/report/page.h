@@ -28,6 +28,10 @@ class Page {
   void command(size_t indent, const std::string& command);
   void fix(size_t indent, const Fix& fix, std::string_view label = "Fix: ");
   void finding(size_t indent, const Finding& finding, bool with_evidence = true);
+  // Not wrapped: a line of a diff or a table.
+  void verbatim(size_t indent, std::string_view line) {
+    out_ += std::string(indent, ' ') + printable(line) + "\n";
+  }
   void blank() { out_ += '\n'; }
 
   std::string paint(const std::string& text, Ink ink) const;
