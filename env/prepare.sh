@@ -8,11 +8,11 @@ settings=() # for every build
 
 # Takes --yes and --private, and leaves the other arguments in `rest`.
 read_options() {
-  rest=()
+  rest=() yes=false only_private=false # consent never comes from the environment
   for argument in "$@"; do
     case $argument in
-      -y | --yes) export yes=true ;;
-      --private) export only_private=true ;;
+      -y | --yes) yes=true ;;
+      --private) only_private=true ;;
       -h | --help) sed -n '2,/^[^#]/s/^# \?//p' "env/${0##*/}" && exit 0 ;;
       *) rest+=("$argument") ;;
     esac
