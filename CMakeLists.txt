@@ -18,6 +18,8 @@ add_subdirectory(env)
 add_subdirectory(doctor)
 if(ROCM_DOCTOR_WORKLOAD)
   include(env/cmake/torch.cmake)
+endif()
+if(ROCM_DOCTOR_WORKLOAD OR ROCM_DOCTOR_TESTS) # their readers of files are tested without LibTorch
   add_subdirectory(quant)
   add_subdirectory(lens)
 endif()

@@ -11,7 +11,12 @@ rd_embed(rd_lens_plain lens_assets
   page/chart.js page/eval.html page/eval.js page/page.css page/page.html page/view.html page/view.js
   text/corpus.txt)
 target_link_libraries(rd_lens_plain PUBLIC rd_quant_files PRIVATE rd::pcre2 rd::utf8proc)
+# One unity file: the headers cost more than all of the code.
+set_target_properties(rd_lens_plain PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
+if(NOT ROCM_DOCTOR_WORKLOAD)
+  return()
+endif()
 rd_library(rd_lens
   engine/attention.cpp engine/autograd.cpp engine/layerwise.cpp engine/mlp.cpp
   engine/product.cpp engine/pullback.cpp
@@ -22,8 +27,7 @@ rd_library(rd_lens
   workload/reference.cpp workload/seeded.cpp workload/workload.cpp
   worker.cpp)
 target_link_libraries(rd_lens PUBLIC rd_lens_plain rd_quant)
-# One unity file each: the headers cost more than all of the code.
-set_target_properties(rd_lens_plain rd_lens PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(rd_lens PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 rd_program(rocm-doctor-worker main.cpp)
 target_link_libraries(rocm-doctor-worker PRIVATE rd_lens)

@@ -1,6 +1,9 @@
 rd_test(lens_tests SOURCES spec_test.cpp text_test.cpp LIBRARIES rd_lens_plain)
 rd_fuzz(fuzz_lens_readers SOURCE fuzz_readers.cpp CORPUS samples/corpus LIBRARIES rd_lens_plain)
 
+if(NOT ROCM_DOCTOR_WORKLOAD)
+  return()
+endif()
 rd_program(tokenize tokenize.cpp)
 target_link_libraries(tokenize PRIVATE rd_lens_plain)
 rd_program(rocm-doctor-worker-corrupt corrupt_worker.cpp)
