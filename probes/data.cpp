@@ -40,6 +40,11 @@ void from_json(const nlohmann::json& text, Version& version) {
   version = *parsed;
 }
 
+bool holds_float(const nlohmann::json& value) {
+  return value.is_structured() ? std::any_of(value.begin(), value.end(), holds_float)
+                               : value.is_number_float();
+}
+
 nlohmann::json parse_json(std::string_view bytes, const std::string& name) {
   constexpr int kDeepest = 32;
   const std::string text = decode_text(bytes);

@@ -32,4 +32,8 @@ void from_json(const nlohmann::json& text, Version& version);
 // deep enough to exhaust the stack.
 nlohmann::json parse_json(std::string_view bytes, const std::string& name);
 
+// True if it holds a fraction, or a number beyond 64 bits, at any depth. nlohmann would cast those
+// to an integer field unchecked.
+bool holds_float(const nlohmann::json& value);
+
 }  // namespace rd

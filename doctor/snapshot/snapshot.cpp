@@ -4,6 +4,7 @@
 #include "probes/base/error.h"
 #include "probes/base/file.h"
 #include "probes/base/units.h"
+#include "probes/data.h"
 
 namespace rd {
 namespace {
@@ -60,6 +61,7 @@ Snapshot parse_snapshot(std::string_view bytes, const std::string& name) {
   }
   try {
     if (file["version"] != kSnapshotVersion) throw InputError("it has no valid version");
+    if (holds_float(file)) throw InputError("a number in it is not whole, or is too large");
     Snapshot snapshot{file.at("made_by"), {file.at("python"), file.at("app")}};
     if (file.contains("need_bytes")) snapshot.need_bytes = file["need_bytes"].get<uint64_t>();
     snapshot.recording = {std::move(file.at("reads")), std::move(file.at("failures"))};

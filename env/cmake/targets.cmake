@@ -19,7 +19,8 @@ if(ROCM_DOCTOR_WERROR)
 endif()
 if(ROCM_DOCTOR_SANITIZE OR ROCM_DOCTOR_FUZZ)
   target_compile_options(rd_options INTERFACE
-    -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -g1)
+    -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+    -D_GLIBCXX_ASSERTIONS -g1)
   target_link_options(rd_options INTERFACE -fsanitize=address,undefined)
 endif()
 if(ROCM_DOCTOR_FUZZ)

@@ -35,6 +35,7 @@ void run_probe(Host& host, const std::string& name, const Command& command, Prob
     if (!line.starts_with(kEventPrefix)) continue;
     try {
       const json event = parse_json(line.substr(kEventPrefix.size()), name);
+      if (holds_float(event)) continue;
       run.step = event.value("step", run.step);
       run.error = event.value("error", run.error);
       take(event);

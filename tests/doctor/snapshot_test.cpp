@@ -97,6 +97,7 @@ TEST(Snapshots, DamageIsRefusedByName) {
   refused(text.substr(0, text.size() / 2), "not valid JSON");
   refused(replace_all(text, "\"version\": 1", "\"version\": 2"), "newer rocm-doctor");
   refused(replace_all(text, "\"uid\":1000", "\"uid\":\"x\""), "malformed entry");
+  refused(replace_all(text, "\"uid\":1000", "\"uid\":1e81"), "too large");
   refused(replace_all(text, "ENOENT", "fine"), "malformed entry");
   refused(std::string(100000, '['), "nested too deeply");
   refused("{\"verdict\": \"ready\"}", "is a report");
