@@ -18,7 +18,7 @@ if(NOT ROCM_DOCTOR_WORKLOAD)
   return()
 endif()
 rd_library(rd_lens
-  engine/attention.cpp engine/autograd.cpp engine/layerwise.cpp engine/mlp.cpp
+  engine/attention.cpp engine/autograd.cpp engine/lanes.cpp engine/layerwise.cpp engine/mlp.cpp
   engine/product.cpp engine/pullback.cpp
   files/lens_file.cpp files/merge.cpp
   fit/fit.cpp fit/setup.cpp fit/sums.cpp

@@ -31,9 +31,9 @@ struct EngineOutput {
 void autograd_jacobians(Model& model, const Tokens& tokens, const LensSpan& span,
                         const EngineOutput& output);
 
-// Carries `rows` rows at once down one block at a time, by the blocks' Jacobians in closed form.
-void layerwise_jacobians(Model& model, const Tokens& tokens, const LensSpan& span, int64_t rows,
-                         const EngineOutput& output);
+// Carries the plan's rows down one block at a time, by the blocks' Jacobians in closed form.
+void layerwise_jacobians(Model& model, const Tokens& tokens, const LensSpan& span,
+                         const FitPlan& plan, const EngineOutput& output);
 
 // What the planner needs to know of a job whose longest prompt has `tokens` tokens.
 FitShape fit_shape(const ModelConfig& config, const Placement& placement, const LensSpan& span,

@@ -6,7 +6,7 @@ namespace rd::lens {
 
 NormedInput::NormedInput(const Step& step, const Norm& norm, const Normalized& record,
                          const std::vector<Linear>& linears)
-    : unit(step.valid(record.unit)), gain(step.valid(record.gain)), multiplier_(step.multiplier) {
+    : unit(step.valid(record.unit)), gain(step.valid(record.gain)) {
   int64_t outputs = 0;
   for (const Linear& linear : linears) outputs += linear.weight.size(0);
   matrix = large_buffer({outputs, step.config.width}, step.trace.output.options());
@@ -25,14 +25,15 @@ Tensor NormedInput::along_unit(const Tensor& gradient) const {
   return slack.unsqueeze(1).bmm(gradient.permute({1, 2, 0})).squeeze(1).t().to(unit.scalar_type());
 }
 
-void NormedInput::add_pullback(const Tensor& carried, const Tensor& gradient) const {
-  multiplier_.add(carried.view({-1, carried.size(2)}), gradient.flatten(0, 1), matrix);
+void NormedInput::add_pullback(Multiplier& multiplier, const Tensor& carried,
+                               const Tensor& gradient) const {
+  multiplier.add(carried.view({-1, carried.size(2)}), gradient.flatten(0, 1), matrix);
   carried.addcmul_(along_unit(gradient).unsqueeze(2), unit, -1);
 }
 
-Tensor NormedInput::summed_pullback(const Tensor& gradient) const {
+Tensor NormedInput::summed_pullback(Multiplier& multiplier, const Tensor& gradient) const {
   Tensor sum = along_unit(gradient).mm(unit).neg_();
-  multiplier_.add(sum, gradient.sum(1), matrix);
+  multiplier.add(sum, gradient.sum(1), matrix);
   return sum;
 }
 

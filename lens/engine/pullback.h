@@ -2,21 +2,18 @@
 // valid positions, [rows, positions, width], from the output of half a block to its input.
 #pragma once
 
-#include <functional>
-
-#include "lens/engine/product.h"
+#include "lens/engine/lanes.h"
 #include "lens/model/block.h"
 
 namespace rd::lens {
 
-// A block, where it was run, and whom to tell of the share done.
+// A block, where it was run, and who does the work.
 struct Step {
   const ModelConfig& config;
   const Block& block;
   const Trace& trace;  // of a batch of one
   int64_t first_position;
-  Multiplier& multiplier;
-  std::function<void(double)> progress;
+  Lanes& lanes;
 
   at::ScalarType type() const { return trace.output.scalar_type(); }
   // From [1, tokens, ...] to [positions, ...].
@@ -40,9 +37,9 @@ struct NormedInput {
               const std::vector<Linear>& linears);
 
   // carried += gradient @ Jacobian, for a gradient [rows, positions, outputs].
-  void add_pullback(const Tensor& carried, const Tensor& gradient) const;
+  void add_pullback(Multiplier& multiplier, const Tensor& carried, const Tensor& gradient) const;
   // The sum over positions of what that would add.
-  Tensor summed_pullback(const Tensor& gradient) const;
+  Tensor summed_pullback(Multiplier& multiplier, const Tensor& gradient) const;
 
   Tensor matrix;  // [outputs, width]: the layers stacked, times the norm's weight
   Tensor unit;    // [positions, width], fp32 or wider
@@ -51,8 +48,6 @@ struct NormedInput {
 
  private:
   Tensor along_unit(const Tensor& gradient) const;
-
-  Multiplier& multiplier_;
 };
 
 // How many rows make a temporary of the size that suits the device of `like`.

@@ -39,7 +39,7 @@ void add_prompts(const FitSetup& setup, Model& model, Sums& sums, const Workspac
     if (setup.shape.engine == Engine::kAutograd) {
       autograd_jacobians(model, prompt.tokens, setup.span, output);
     } else {
-      layerwise_jacobians(model, prompt.tokens, setup.span, setup.plan.rows, output);
+      layerwise_jacobians(model, prompt.tokens, setup.span, setup.plan, output);
     }
     sums.add(stage, prompt.place, i + 1 == total);
     pace = ", " + format_seconds(clock.seconds() / static_cast<double>(i + 1 - resumed)) + " each";

@@ -41,17 +41,20 @@ struct Sizes {
   double number, stored;   // bytes for a computed number and for a weight
 };
 
-double layerwise_bytes(const Sizes& s, const FitShape& shape, double rows) {
+double layerwise_bytes(const Sizes& s, const FitShape& shape, const FitPlan& plan) {
+  const auto rows = static_cast<double>(plan.rows);
   const double carried = 4 * rows * s.positions * s.d;
   // One half of the block is worked on at a time: its widened matrices, and its buffers.
   const double batch = std::min(rows * s.positions, kProductRows + s.positions);
-  const double mlp = s.number * (s.mlp + s.d * s.f);
-  const double attention = s.number * (s.block - s.mlp + batch * (s.d + s.q + s.qkv));
+  const double matrices = s.number * std::max(s.mlp, s.block - s.mlp);
+  const double buffers = s.number * std::max(s.d * s.f, batch * (s.d + s.q + s.qkv));
   const double split = shape.gpu ? 0 : 4 * (2 * s.d * s.f + batch * (s.qkv + s.q)) / 3;
   const double one_row = 4 * s.positions * std::max({s.qkv, s.scores, s.f});
   const double chunks = 6 * std::max(static_cast<double>(chunk_bytes(shape.gpu)), one_row);
   const double inputs = s.blocks * s.number * s.tokens * s.d;
-  return carried + std::max(mlp, attention) + split + chunks + inputs + 2 * s.trace();
+  const auto lanes = static_cast<double>(plan.lanes);
+  const double formed = (lanes - 1) * 2 * s.number * s.d * s.d;  // fit_memory has the first lane's
+  return carried + matrices + lanes * (buffers + split + chunks) + formed + inputs + 2 * s.trace();
 }
 
 double autograd_bytes(const Sizes& s, const FitShape& shape) {
@@ -64,7 +67,8 @@ std::vector<FitPlan> plans_fastest_first(const ModelConfig& config, const FitSha
   if (shape.engine == Engine::kAutograd) {
     return {{false, false, kAutogradRows}, {false, true, kAutogradRows}};
   }
-  std::vector<FitPlan> plans{{false, false, config.width}};
+  std::vector<FitPlan> plans{{false, false, config.width, shape.threads},
+                             {false, false, config.width}};
   // Streaming costs little beside the products, while each further row block repeats some.
   for (int64_t parts = 1;; parts += 1 + parts / 16) {
     const int64_t rows = (config.width + parts - 1) / parts;
@@ -96,9 +100,8 @@ uint64_t fit_memory(const ModelConfig& config, const FitShape& shape, const FitP
   bytes += (plan.stream ? 2 : s.blocks) * s.block * s.stored;
   bytes += 4 * 4 * s.d * s.d;  // a formed Jacobian and its product, or a sum and its update
   if (!plan.stage_on_disk) bytes += static_cast<double>(jacobian_bytes(config, shape));
-  bytes += shape.engine == Engine::kAutograd
-               ? autograd_bytes(s, shape)
-               : layerwise_bytes(s, shape, static_cast<double>(plan.rows));
+  bytes += shape.engine == Engine::kAutograd ? autograd_bytes(s, shape)
+                                             : layerwise_bytes(s, shape, plan);
   return static_cast<uint64_t>(std::min(bytes, 0x1p62));
 }
 

@@ -26,6 +26,7 @@ struct FitShape {
   int64_t compute_bytes = 4;  // per number: 4 in fp32, 2 in bf16
   bool int8 = false;
   bool gpu = false;
+  int64_t threads = 1;  // that compute; one on a GPU
   Engine engine = Engine::kLayerwise;
 };
 // Every layer below the last, from prompts of 128 tokens; in bf16 on a GPU.
@@ -35,6 +36,7 @@ struct FitPlan {
   bool stream = false;         // hold one block's weights, and the next, instead of all
   bool stage_on_disk = false;  // a prompt's Jacobians wait in a file
   int64_t rows = 0;            // output rows carried at once
+  int64_t lanes = 1;           // threads that work apart, each with its own buffers
 };
 
 // The size that the engine's temporaries aim at: within the cache on a CPU, and enough work to

@@ -58,7 +58,7 @@ void check_seeded(Json& report, at::Device device, at::ScalarType type, bool sma
     });
     compare(report, "lens" + variant, reference.jacobian_error(by_autograd), allowed);
     const Tensor by_layers = one_jacobian(width, 0, {}, [&](const EngineOutput& output) {
-      layerwise_jacobians(model, tokens, span, width, output);
+      layerwise_jacobians(model, tokens, span, {.rows = width}, output);
     });
     compare(report, "layerwise lens" + variant, reference.jacobian_error(by_layers), allowed);
   }
@@ -91,10 +91,9 @@ void check_real_model(Json& report, const Json& job, Placement placement) {
 
   Progress progress;
   const auto advance = [&](double share) { progress.update(share, "the model's Jacobian"); };
-  const Tensor jacobian =
-      one_jacobian(config.width, layer, {.progress = advance}, [&](const EngineOutput& output) {
-        layerwise_jacobians(model, tokens, span, plan.rows, output);
-      });
+  const Tensor jacobian = one_jacobian(
+      config.width, layer, {.progress = advance},
+      [&](const EngineOutput& output) { layerwise_jacobians(model, tokens, span, plan, output); });
   const std::vector<Tensor> hidden = model.run(tokens, span.target);
   const Reference reference(weights, tokens, span);
   if (!std::isfinite(reference.finite_difference_error())) {
