@@ -31,8 +31,8 @@ void refuse_harmful_limit(const Facts& facts, const Gpu& gpu, uint64_t limit, ui
   const auto ram = facts.system.host_ram();
   if (always_uses_carve_out(facts, gpu)) {
     throw InputError(
-        "this kernel allocates only from the BIOS carve-out, so no limit would raise "
-        "the ceiling. Install Linux 6.10 or later, or raise the carve-out.");
+        "this kernel allocates only from the BIOS carve-out, so no limit would raise the ceiling. "
+        "Install Linux 6.10 or later, or raise the carve-out.");
   }
   const bool mends_excess = ram && facts.driver.ttm_limit_bytes.value_or(0) > largest_limit(*ram);
   const std::string advice(limit > now && carve_out > kGiB ? kShrinkFirst : "");

@@ -45,9 +45,8 @@ int run_warmup(WarmupRequest request) {
         text +
         comment_lines(
             "MIOpen stored nothing. Either the job runs no convolution on the GPU, and needs no "
-            "warm-up, "
-            "or another process does its work: run this as that user, on the program itself. On a "
-            "network home, set MIOPEN_USER_DB_PATH to a local folder."));
+            "warm-up, or another process does its work: run this as that user, on the program "
+            "itself. On a network home, set MIOPEN_USER_DB_PATH to a local folder."));
     return kExitBroken;
   }
   std::vector<Setting> settings{{"MIOPEN_FIND_MODE", "2",

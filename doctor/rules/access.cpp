@@ -189,9 +189,9 @@ void wsl_runtime(const Case& c, Findings& out) {
                               : Evidence{"/usr/lib/wsl/lib/libdxcore.so", "absent"}},
             c.facts.system.in_container()
                 ? Fix{"Start the container with WSL's device and libraries.",
-                      {"docker run --device /dev/dxg -e HSA_ENABLE_DXG_DETECTION=1 "
-                       "-v /usr/lib/wsl/lib/libdxcore.so:/usr/lib/libdxcore.so "
-                       "-v /opt/rocm/lib/librocdxg.so:/usr/lib/librocdxg.so IMAGE"},
+                      {"docker run --device /dev/dxg -e HSA_ENABLE_DXG_DETECTION=1 -v "
+                       "/usr/lib/wsl/lib/libdxcore.so:/usr/lib/libdxcore.so -v "
+                       "/opt/rocm/lib/librocdxg.so:/usr/lib/librocdxg.so IMAGE"},
                       {"host"}}
                 : Fix{"Install AMD's Windows driver, then update and restart WSL 2.",
                       {"wsl.exe --update && wsl.exe --shutdown"},
@@ -258,8 +258,7 @@ Rules access_rules() {
        "ROCm/ROCT-Thunk-Interface issue 36"},
       {"access.withheld", kError, kAccess, access_withheld, "A device cgroup withholds every GPU",
        "Schedulers and hardened services hide the GPUs that were not asked for. Hiding only some "
-       "is "
-       "no fault.",
+       "is no fault.",
        "Ask the scheduler for a GPU (Slurm: --gres=gpu:1), or give the service "
        "DeviceAllow=char-drm rw.",
        "Linux kfd_topology.c"},

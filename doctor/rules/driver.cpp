@@ -244,8 +244,7 @@ Rules driver_rules() {
        "ROCm/ROCm issue 3701"},
       {"driver.not-loaded", kError, kDriver, driver_not_loaded, "amdgpu is not loaded",
        "The driver is absent, and no setting explains why. A driver built into the kernel counts "
-       "as "
-       "loaded.",
+       "as loaded.",
        "Run `sudo modprobe amdgpu` and read its message.", "ROCm/amdsmi issue 172"},
       {"driver.vfio", kError, kDriver, driver_vfio, "The GPU is reserved for a virtual machine",
        "It is bound to vfio-pci, so the host cannot use it. This is only a note when another GPU "

@@ -77,8 +77,7 @@ Rules gpu_rules() {
        "failed. In the kernel log of the machine being checked, an event from more than an hour "
        "ago is only a note.",
        "Reboot, and update the kernel and linux-firmware. On an RDNA 3 or 3.5 APU that still "
-       "hangs, "
-       "try amdgpu.cwsr_enable=0 on the kernel's command line.",
+       "hangs, try amdgpu.cwsr_enable=0 on the kernel's command line.",
        "ROCm/ROCm issues 5590 and 6658"},
       {"gpu.page-fault", Severity::kError, Area::kGpu, logged_fault,
        "The GPU touched memory that is not mapped",

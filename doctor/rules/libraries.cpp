@@ -120,8 +120,7 @@ Rules library_rules() {
        "Another ROCm shadows the program's own",
        "LD_LIBRARY_PATH comes before a library's RUNPATH, though after its RPATH, and LD_PRELOAD "
        "before both. Mixing two ROCm releases gives undefined symbols and crashes. The same "
-       "release "
-       "is no fault.",
+       "release is no fault.",
        "Take the other ROCm out of the variable.", "ld.so(8); ROCm/TheRock issue 1011"},
   };
 }

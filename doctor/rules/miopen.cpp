@@ -109,8 +109,7 @@ Rules miopen_rules() {
       {"miopen.unwritable", Severity::kWarning, Area::kSoftware, miopen_unwritable,
        "MIOpen cannot write its cache",
        "Its database is in ~/.config/miopen and its kernels in ~/.cache/miopen. One run under "
-       "sudo, "
-       "or a read-only home, makes them unwritable.",
+       "sudo, or a read-only home, makes them unwritable.",
        "Take the folder back, or point MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR at a "
        "writable one.",
        "MIOpen db_path.cpp.in; ROCm/tensorflow-upstream issue 1419"},

@@ -210,14 +210,13 @@ Rules target_rules() {
       {"env.override-malformed", kError, kSoftware, env_override_malformed,
        "HSA_OVERRIDE_GFX_VERSION is malformed",
        "It must be three decimal numbers, such as 10.3.0 (gfx90a is 9.0.10). Anything else, even "
-       "an "
-       "empty value, stops the runtime from starting.",
+       "an empty value, stops the runtime from starting.",
        "Unset it, or give three numbers.", "ROCr libhsakmt/src/topology.c"},
       {"env.override-wrong", kError, kSoftware, env_override_wrong,
        "The override names the wrong GPU",
        "An override makes the runtime load another GPU's code. That works only within a "
-       "generation, "
-       "and only if the program has that code. HSA_OVERRIDE_GFX_VERSION_<node> sets one GPU's.",
+       "generation, and only if the program has that code. HSA_OVERRIDE_GFX_VERSION_<node> sets "
+       "one GPU's.",
        "Unset it if the program has this GPU's own code; otherwise name a target of the same "
        "generation that it has.",
        "ROCm/TheRock issue 5105; LLVM AMDGPUUsage"},
@@ -230,8 +229,7 @@ Rules target_rules() {
       {"wheel.arch-missing", kError, kSoftware, wheel_arch_missing,
        "torch has no code for this GPU",
        "The offload bundles in libtorch_hip, or rocBLAS's Tensile files, lack the GPU's target. "
-       "The "
-       "first kernel then fails with \"invalid device function\".",
+       "The first kernel then fails with \"invalid device function\".",
        "Install a torch that is built for this GPU; or, where a target of the same generation is "
        "present, name it in HSA_OVERRIDE_GFX_VERSION.",
        "pytorch/pytorch issue 164346"},
