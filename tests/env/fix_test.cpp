@@ -24,9 +24,9 @@ class Fixes : public testing::Test {
   Fixes() : path_(std::getenv("PATH")) {
     // Only the stand-ins can be found, so no real tool can run.
     ::setenv("PATH", tools_.path().c_str(), 1);
-    for (const char* name :
-         {"update-grub", "update-initramfs", "grubby", "rpm-ostree", "proxmox-boot-tool",
-          "mkinitcpio", "usermod", "gpasswd", "groupadd", "udevadm", "uv"}) {
+    for (const char* name : {"update-grub", "update-initramfs", "grubby", "rpm-ostree",
+                             "proxmox-boot-tool", "mkinitcpio", "usermod", "gpasswd", "groupadd",
+                             "udevadm", "uv", "kernelstub", "restorecon"}) {
       tool(name, "");
     }
   }
@@ -124,6 +124,17 @@ TEST_F(Fixes, GrubbyAndOstreeGetTheExactInverse) {
       limit(110 * kGiB).change.commands,
       ElementsAre(Strings{"rpm-ostree", "kargs", "--delete-if-present=amdttm.pages_limit=20971520",
                           "--append-if-missing=amdttm.pages_limit=28835840"}));
+}
+
+TEST_F(Fixes, PopOsGoesThroughKernelstub) {
+  machine_.put("/etc/os-release", "ID=pop\nID_LIKE=\"ubuntu debian\"\nVERSION_ID=24.04\n");
+  root_.put(kGrub, kGrubText);  // left by an upgrade, and not read at boot
+  apply(limit(110 * kGiB));
+  EXPECT_EQ(text(kGrub), kGrubText);
+  undo();
+  EXPECT_EQ(ran(),
+            "kernelstub --add-options=ttm.pages_limit=28835840\n"
+            "kernelstub --delete-options=ttm.pages_limit=28835840\n");
 }
 
 TEST_F(Fixes, ProxmoxKeepsItsCommandLineOnOneLine) {
@@ -244,9 +255,11 @@ TEST_F(Fixes, AnOstreeSystemGetsTheGroupCopiedIntoEtc) {
   machine_.who.groups = {1000};
   machine_.listed_in_render = false;
   machine_.put("/run/ostree-booted").put("/usr/lib/group", "render:x:109:\n");
+  machine_.put("/sys/fs/selinux/enforce", "1");
   root_.put("/etc/group", "wheel:x:10:ada\n");
   apply(propose("access.group"));
   EXPECT_EQ(text("/etc/group"), "wheel:x:10:ada\nrender:x:109:ada\n");
+  EXPECT_EQ(ran(), "restorecon /etc/group\n");
 }
 
 TEST_F(Fixes, TheUdevRuleDoesNotTouchAMembershipThatWasThere) {

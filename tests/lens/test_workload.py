@@ -3,11 +3,14 @@
 import json
 import os
 import sys
+from pathlib import Path
 
+import jsonschema
 import pytest
 import support
 
 CORRUPT = support.TOOLS / "rocm-doctor-worker-corrupt"
+SCHEMA = Path(__file__).parents[2] / "docs/report.schema.json"
 
 
 def workload(worker=support.BIN / "rocm-doctor-worker", env=None, **job):
@@ -60,3 +63,4 @@ def test_the_doctor_s_verdict_follows_the_workload(corrupt, code, verdict):
     report = json.loads(result.stdout)
     assert (result.returncode, report["verdict"]) == (code, verdict), report
     assert ("workload.wrong-numbers" in [f["id"] for f in report["findings"]]) == corrupt
+    jsonschema.validate(report, json.loads(SCHEMA.read_text()))
