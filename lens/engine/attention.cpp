@@ -105,7 +105,8 @@ Tensor pull_back_attention(const Step& step, const Tensor& carried, bool carry_o
   const NormedInput input(step, step.block.attention_norm, step.trace.attention_in, step.block.qkv);
   const AttentionJacobian jacobian(step, input.gain);
   const Tensor output = step.block.output.matrix(step.type());
-  const auto [rows, positions] = std::pair(carried.size(0), carried.size(1));
+  const int64_t rows = carried.size(0);
+  const int64_t positions = carried.size(1);
   // The products with the weights want many rows at once, and the steps between them few.
   const int64_t batches = (rows * positions + kProductRows - 1) / kProductRows;
   const int64_t batch = (rows + batches - 1) / batches;

@@ -75,7 +75,8 @@ void start_at_mlp(const Step& step, const Tensor& carried, int64_t first_row) {
 
 void pull_back_mlp(const Step& step, const Tensor& carried) {
   const MlpJacobian jacobian(step);
-  const auto [rows, positions] = std::pair(carried.size(0), carried.size(1));
+  const int64_t rows = carried.size(0);
+  const int64_t positions = carried.size(1);
   const int64_t width = step.config.width;
   if (!should_form_mlp(step.config, rows)) {
     // With too few rows at once, reading the weights would take longer than multiplying by them.
