@@ -113,13 +113,12 @@ Tensor pull_back_attention(const Step& step, const Tensor& carried, bool carry_o
   const int64_t per_head = std::max(step.config.head_width, step.trace.output.size(1));
   const int64_t chunk = rows_per_chunk(carried, positions * step.config.heads * per_head);
   Tensor sums = at::empty({rows, step.config.width}, carried.options());
-  step.lanes.share((rows + batch - 1) / batch, [&](const Lane& lane) {
+  step.lanes.share(rows, batch, [&](const Lane& lane) {
     const Tensor all_mixed = large_buffer({batch, positions, output.size(1)}, output.options());
     const Tensor all_gradient =
         large_buffer({batch, positions, input.matrix.size(0)}, output.options());
-    while (const auto piece = lane.next()) {
-      const int64_t first = *piece * batch;
-      const Tensor part = carried.slice(0, first, first + batch);
+    while (const auto first = lane.next()) {
+      const Tensor part = carried.slice(0, *first, *first + batch);
       const Tensor mixed = all_mixed.narrow(0, 0, part.size(0));
       const Tensor gradient = all_gradient.narrow(0, 0, part.size(0));
       lane.multiplier.set(mixed.flatten(0, 1), part.flatten(0, 1).to(step.type()), output);
@@ -127,7 +126,7 @@ Tensor pull_back_attention(const Step& step, const Tensor& carried, bool carry_o
         jacobian.pull_back(mixed.slice(0, i, i + chunk), gradient.slice(0, i, i + chunk));
       }
       if (carry_on) input.add_pullback(lane.multiplier, part, gradient);
-      const Tensor sum = sums.slice(0, first, first + batch).copy_(part.sum(1));
+      const Tensor sum = sums.slice(0, *first, *first + batch).copy_(part.sum(1));
       if (!carry_on) sum.add_(input.summed_pullback(lane.multiplier, gradient));
     }
   });

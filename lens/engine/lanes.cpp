@@ -8,8 +8,9 @@
 
 namespace rd::lens {
 
-void Lanes::share(int64_t pieces, const std::function<void(const Lane&)>& work) {
+void Lanes::share(int64_t items, int64_t size, const std::function<void(const Lane&)>& work) {
   constexpr int64_t kPiecesEach = 4;  // with fewer, lanes would idle through the last round
+  const int64_t pieces = (items + size - 1) / size;
   const int64_t all = std::ssize(multipliers_);
   const int64_t count = pieces >= kPiecesEach * all ? all : 1;
   std::atomic<int64_t> taken = 0;
@@ -18,7 +19,7 @@ void Lanes::share(int64_t pieces, const std::function<void(const Lane&)>& work) 
     work({multipliers_[lane], [&]() -> std::optional<int64_t> {
             const int64_t piece = std::min(taken++, pieces);
             if (lane == 0) progress_(static_cast<double>(piece) / static_cast<double>(pieces));
-            return piece < pieces ? std::optional(piece) : std::nullopt;
+            return piece < pieces ? std::optional(piece * size) : std::nullopt;
           }});
   };
   if (count == 1) return run(0);

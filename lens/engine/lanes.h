@@ -13,7 +13,7 @@ namespace rd::lens {
 
 struct Lane {
   Multiplier& multiplier;
-  std::function<std::optional<int64_t>()> next;  // a piece's number, until none is left
+  std::function<std::optional<int64_t>()> next;  // a piece's first item, until none is left
 };
 
 class Lanes {
@@ -22,8 +22,9 @@ class Lanes {
   Lanes(int64_t count, std::function<void(double)> progress)
       : multipliers_(count), progress_(std::move(progress)) {}
 
-  // Calls `work` once for each lane. With few pieces there is one lane, which has all the threads.
-  void share(int64_t pieces, const std::function<void(const Lane&)>& work);
+  // Cuts `items` into pieces of `size` and calls `work` once for each lane. With few pieces there
+  // is one lane, which has all the threads.
+  void share(int64_t items, int64_t size, const std::function<void(const Lane&)>& work);
 
  private:
   std::vector<Multiplier> multipliers_;

@@ -64,7 +64,7 @@ class MlpJacobian {
 
 void start_at_mlp(const Step& step, const Tensor& carried, int64_t first_row) {
   const MlpJacobian jacobian(step);
-  step.lanes.share(carried.size(1), [&](const Lane& lane) {
+  step.lanes.share(carried.size(1), 1, [&](const Lane& lane) {
     const Tensor tile = jacobian.new_tile(carried.size(0));
     while (const auto position = lane.next()) {
       jacobian.form(lane.multiplier, tile, *position, first_row, carried.select(1, *position));
@@ -82,14 +82,13 @@ void pull_back_mlp(const Step& step, const Tensor& carried) {
     // With too few rows at once, reading the weights would take longer than multiplying by them.
     const int64_t chunk = std::max(rows_per_chunk(carried, positions * step.config.mlp_width),
                                    kProductRows / 8 / positions);
-    return step.lanes.share((rows + chunk - 1) / chunk, [&](const Lane& lane) {
-      while (const auto piece = lane.next()) {
-        jacobian.add_pullback(lane.multiplier,
-                              carried.slice(0, *piece * chunk, (*piece + 1) * chunk));
+    return step.lanes.share(rows, chunk, [&](const Lane& lane) {
+      while (const auto first = lane.next()) {
+        jacobian.add_pullback(lane.multiplier, carried.slice(0, *first, *first + chunk));
       }
     });
   }
-  step.lanes.share(positions, [&](const Lane& lane) {
+  step.lanes.share(positions, 1, [&](const Lane& lane) {
     const Tensor tile = jacobian.new_tile(width);
     const Tensor formed = large_buffer({width, width}, tile.options());
     const Tensor before = large_buffer({rows, width}, tile.options());
