@@ -48,18 +48,7 @@ bool holds_float(const nlohmann::json& value) {
 nlohmann::json parse_json(std::string_view bytes, const std::string& name) {
   constexpr int kDeepest = 32;
   const std::string text = decode_text(bytes);
-  // Counted here because nlohmann's depth callback makes parsing quadratic.
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (quoted && c == '\\') ++i;
-    if (c == '"') quoted = !quoted;
-    if (!quoted && (c == ']' || c == '}')) --depth;
-    if (!quoted && (c == '[' || c == '{') && ++depth > kDeepest) {
-      throw InputError(name + " is nested too deeply");
-    }
-  }
+  if (json_deeper_than(text, kDeepest)) throw InputError(name + " is nested too deeply");
   try {
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& cause) {

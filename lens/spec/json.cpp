@@ -7,31 +7,11 @@
 #include "probes/base/units.h"
 
 namespace rd::lens {
-namespace {
-
-// The library copies and prints values by recursion, so depth must be bounded.
-void check_nesting(std::string_view text) {
-  constexpr int kDeepest = 64;
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      if (c == '\\') ++i;
-    } else if (c == '[' || c == '{') {
-      if (++depth > kDeepest) throw InputError("the JSON is nested too deeply");
-    } else if (c == ']' || c == '}') {
-      --depth;
-    }
-  }
-}
-
-}  // namespace
 
 Json parse_json(std::string_view text, const std::string& source) {
+  constexpr int kDeepest = 64;
   return reading(source, [&] {
-    check_nesting(text);
+    if (json_deeper_than(text, kDeepest)) throw InputError("the JSON is nested too deeply");
     return Json::parse(text);
   });
 }

@@ -58,4 +58,8 @@ std::string printable(std::string_view text);
 std::string shell_quote(std::string_view word);
 std::string shell_join(const Strings& arguments);
 
+// Whether JSON text nests more than `levels` deep. nlohmann copies and prints values by recursion,
+// so depth must be bounded, and its own depth callback makes parsing quadratic.
+bool json_deeper_than(std::string_view text, int levels);
+
 }  // namespace rd
