@@ -123,15 +123,14 @@ def test_a_tight_budget_streams_in_row_blocks_and_changes_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("threads", ["2", "3"])
-def test_threads_that_work_apart_give_the_same_lens_every_time(threads, tmp_path):
+def test_threads_that_work_apart_give_the_same_lens_every_time(threads, tmp_path, monkeypatch):
     model = random_model(width=480)  # enough rows for attention to be shared out too
     prompts = random_prompts(128)
     file = support.write_prompts(tmp_path / "p.jsonl", prompts)
-    arguments = support.fit_arguments(support.save(model, tmp_path / "m"), file, tmp_path / "l.pt")
-    lenses = []
-    for _ in range(2):
-        support.run(*arguments, env={"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads})
-        lenses.append(support.load(tmp_path / "l.pt")["J"])
+    folder = support.save(model, tmp_path / "m")
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    monkeypatch.setenv("MKL_NUM_THREADS", threads)
+    lenses = [support.fit(folder, file, tmp_path / "l.pt")["J"] for _ in range(2)]
     assert worst_error(lenses[0], lenses[1]) == 0
     assert support.probed_error(model, prompts[0], lenses[0]) < EXACT
 
